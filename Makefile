@@ -28,5 +28,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/all-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[neural,trees,language,dev]'
+	$(INSTALL) '.[neural,trees,language,lucene,ciff,web,cluster,dev]'
 	touch $@ .venv/core-installed

@@ -14,7 +14,7 @@ from ir_lab.cli.main import main
 
 EXTRAS = (
     "torch|transformers|tokenizers|sentence_transformers|datasets|faiss"
-    "|lightgbm|sklearn|gensim|pycrfsuite"
+    "|lightgbm|sklearn|gensim|pycrfsuite|pyserini|ciff_toolkit|starlette|uvicorn|dask|distributed"
 )
 
 settings.register_profile(

@@ -1,0 +1,1 @@
+"""Other tools' engines, indexes and objects: Pyserini, CIFF and PyTerrier."""
