@@ -67,6 +67,20 @@ def data():
     pytest.skip(reason)
 
 
+@pytest.fixture(scope="session")
+def java():
+    """The `java` command of a JDK 21, for tests that need it and Pyserini's jar."""
+    from ir_lab.core.errors import UserError
+    from ir_lab.interop.java import anserini_jar, find_java
+
+    try:
+        anserini_jar()
+        return find_java()
+    except UserError as error:
+        reason = str(error)
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 class Outcome(NamedTuple):
     code: int
     out: str
