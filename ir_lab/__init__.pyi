@@ -9,6 +9,7 @@ from .clicks.users import Cascade as Cascade
 from .clicks.users import PositionBased as PositionBased
 from .clicks.users import TrustBias as TrustBias
 from .clicks.weights import click_weights as click_weights
+from .core.cluster import on_cluster as on_cluster
 from .core.errors import UserError as UserError
 from .core.qrels import Qrels as Qrels
 from .core.run import Run as Run

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ir_lab.cli import neural
-from ir_lab.cli.options import Output, Overwrite, Sources, Threads
+from ir_lab.cli.options import Cluster, Output, Overwrite, Sources, Threads
 from ir_lab.cli.printing import print_table
 from ir_lab.cli.reading import Encoding, Fields
 from ir_lab.core.errors import UserError, note
@@ -33,6 +33,7 @@ def encode(
     ] = False,
     overwrite: Overwrite = False,
     threads: Threads = None,
+    cluster: Cluster = None,
     device: neural.Device = None,
     precision: neural.Precision = None,
     revision: neural.Revision = None,

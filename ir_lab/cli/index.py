@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ir_lab.cli.options import Output, Overwrite, Sources, Threads
+from ir_lab.cli.options import Cluster, Output, Overwrite, Sources, Threads
 from ir_lab.cli.printing import print_table
 from ir_lab.cli.reading import Encoding, Fields
 from ir_lab.core.errors import UserError, note
@@ -23,6 +23,7 @@ def index(
         bool, Option("--impacts", help="Import JSONL vectors of weights, such as SPLADE's.")
     ] = False,
     threads: Threads = None,
+    cluster: Cluster = None,
     memory: Annotated[str, Option(metavar="SIZE", help="The most memory to use.")] = "2GB",
     language: Annotated[
         str | None, Option(help="A code or a name.", show_default="en", rich_help_panel=_ANALYSIS)

@@ -14,6 +14,11 @@ QrelsSource = Annotated[str, Argument(metavar="QRELS", help="A qrels file, or ir
 Output = Annotated[Path, Option("--output", "-o", help="Where to write the result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an index that exists already.")]
 Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
+# recording.py connects to it, around the verb.
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Give the work to this dask scheduler, or that of a JSON file."),
+]
 Seed = Annotated[int, Option(min=0, help="Seed for everything random.")]
 Depth = Annotated[int, Option("-k", min=1, help="Results to keep for each topic.")]
 _MODEL = Option(

@@ -1,4 +1,4 @@
-"""What surrounds every verb: it may not write over an input, and its runs get sidecars."""
+"""What surrounds every verb: its inputs are kept safe, and its runs get sidecars."""
 
 import copy
 import functools
@@ -61,22 +61,31 @@ class Replay:
             known = key in (*_outputs(name), *INPUT_OPTIONS, *_positional(verb))
             if isinstance(value, Path) and not known:
                 raise UserError(f"cannot tell whether the sidecar's {key} is read or written")
+        # A sidecar never decides whom we connect to, and the run is the same on one machine.
+        given = {key: value for key, value in given.items() if key != "cluster"}
         return given | {key: self.scratch / key for key in _outputs(name) if given.get(key)}
 
 
 def recorded(name: str, verb: Verb, command: Sequence[str], replay: Replay | None) -> Verb:
     """`verb`, as `ir-lab` runs it when given `command`."""
 
+    def perform(given: dict[str, Any]) -> None:
+        from ir_lab.core.cluster import on_cluster
+
+        with on_cluster(given.get("cluster")):
+            verb(**given)
+
     @functools.wraps(verb)
     def surrounded(**given: Any) -> None:
         if replay:
             return verb(**replay.confined(name, verb, given))
         read = {key: value for key, value in given.items() if key not in _outputs(name)}
+        read.pop("cluster", None)
         inputs = list(dict.fromkeys(_inputs(verb, read)))
         for output in filter(None, map(given.get, _outputs(name))):
             _refuse_inputs(Path(output), inputs)
         if name not in RUN_VERBS:
-            return verb(**given)
+            return perform(given)
         from ir_lab.core.checksums import checksum
         from ir_lab.core.provenance import Sidecar
 
@@ -84,7 +93,7 @@ def recorded(name: str, verb: Verb, command: Sequence[str], replay: Replay | Non
         parameters = {key: v for key, v in given.items() if key != "context"}
         checksums = {source: checksum(source) for source in inputs}
         earlier = set(output.glob(pattern)) if pattern else set()
-        verb(**given)
+        perform(given)
         runs = set(output.glob(pattern)) - earlier if pattern else {output}
         for run in filter(Path.is_file, runs):  # a pipe or a device gets none
             # The demo's prefix depends on what the folder held before.

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ir_lab.cli.cache import CacheFolder
+from ir_lab.cli.options import Cluster
 from ir_lab.cli.printing import OutputFormat
 from ir_lab.core.errors import UserError
 
@@ -24,6 +25,7 @@ def run(
     cache: CacheFolder = None,
     no_cache: Annotated[bool, Option("--no-cache", help="Compute everything afresh.")] = False,
     run_code: RunCode = False,
+    cluster: Cluster = None,
     format: OutputFormat = "table",
 ) -> None:
     """Run the study that a file describes, and write its runs, tables and manifest."""

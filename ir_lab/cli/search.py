@@ -6,6 +6,7 @@ from typer import Option
 
 from ir_lab.cli import neural
 from ir_lab.cli.options import (
+    Cluster,
     Depth,
     FeedbackMethod,
     IndexFolder,
@@ -37,6 +38,7 @@ def search(
     model: ModelOrDefault = None,
     k: Depth = 1000,
     threads: Threads = None,
+    cluster: Cluster = None,
     feedback: FeedbackMethod = None,
     feedback_qrels: Annotated[
         str | None,

@@ -18,6 +18,9 @@ class IdCollector:
     def add(self, batch: DocumentBatch) -> None:
         self._batches.append((batch.ids, batch.source, batch.lines))
 
+    def extend(self, later: "IdCollector") -> None:
+        self._batches += later._batches
+
     def sorted(self) -> tuple[pl.Series, np.ndarray]:
         """The ids in byte order, and each document's place among them, in order of arrival.
 

@@ -69,6 +69,14 @@ def fingerprint(*values: object) -> str:
         raise Opaque("it is nested too deeply") from None
 
 
+def is_users_module(name: str) -> bool:
+    """Whether a loaded module is a file of the user's: not Python's, a library's or ours."""
+    module = sys.modules.get(name)
+    file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+    is_ours = name.partition(".")[0] == "ir_lab"
+    return bool(file and not is_ours and not file.startswith(_INSTALLED) and file.endswith(".py"))
+
+
 def lazy_attributes(value: object) -> set[str]:
     """The names of cached properties that follow from the other attributes.
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ir_lab.core.executor import on_worker
+
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
@@ -12,7 +14,7 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
     from rich.progress import Progress, TimeElapsedColumn
 
     console = Console(stderr=True)
-    if not (console.is_terminal or console.is_jupyter):
+    if on_worker.get() or not (console.is_terminal or console.is_jupyter):
         yield lambda amount: None
         return
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())

@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +19,7 @@ import xxhash
 from ir_lab.core.catalog import IdCollector
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import UserError, note
+from ir_lab.core.executor import Advance, spread
 from ir_lab.core.pack import Pack, PackWriter
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of
@@ -55,24 +57,36 @@ def encode_chunks(spool: Spool, encoder: Encoder, passages: bool, staging: Path)
     saved = {path.name.rpartition("-")[0]: path for path in staging.glob("chunk-*.pack")}
     for leftover in staging.glob(".tmp-*"):  # of a process that was killed
         leftover.unlink()
-    paths, n_reused = [], 0
-    with progress("Encoding", len(spool.sizes)) as advance:
+    stems, n_reused = [], 0
+
+    def lacking() -> Iterator[tuple[str, list[str]]]:
+        nonlocal n_reused
         for docs in chunks(spool.sizes, encoder.device):
             texts = spool.texts(docs)
             stem = f"chunk-{xxhash.xxh3_128_hexdigest(json.dumps([recipe, texts]).encode())}"
+            stems.append(stem)
             if stem in saved and _intact(saved[stem]):
-                paths.append(saved[stem])
                 n_reused += len(texts)
                 advance(len(texts))
-                continue
-            encoded = encoder.encode_chunk(texts, "document", advance, passages=passages)
-            with PackWriter(staging, stem) as writer:
-                writer.add("vectors", encoded.vectors)
-                writer.add("counts", encoded.counts)
-                paths.append(staging / writer.finish(n_truncated=encoded.n_truncated))
+            else:
+                yield stem, texts
+
+    with progress("Encoding", len(spool.sizes)) as advance:
+        made = dict(spread(partial(_encode, encoder, passages, staging), lacking(), advance))
     if n_reused:
         note(f"Resumed: {n_reused:,} of {len(spool.sizes):,} documents were encoded already.")
-    return paths
+    return [made.get(stem) or saved[stem] for stem in stems]
+
+
+def _encode(
+    encoder: Encoder, passages: bool, staging: Path, chunk: tuple[str, list[str]], advance: Advance
+) -> tuple[str, Path]:
+    stem, texts = chunk
+    with PackWriter(staging, stem) as writer:
+        encoded = encoder.encode_chunk(texts, "document", advance, passages=passages)
+        writer.add("vectors", encoded.vectors)
+        writer.add("counts", encoded.counts)
+        return stem, staging / writer.finish(n_truncated=encoded.n_truncated)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """CrossEncoder: scores a query and a document by reading them together."""
 
+import operator
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +43,10 @@ class CrossEncoder:
                 "choose a cross-encoder that gives one score, such as ms-marco-minilm"
             )
         self._prepare(thread_count(threads))
+        self.reload = found.reloading(CrossEncoder, self.precision, device, max_tokens)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.call, (self.reload,)
 
     def score(self, queries: Sequence[str], documents: Sequence[str]) -> np.ndarray:
         """The logit of each pair. A sigmoid would rank the same, but squeeze the best into ties."""

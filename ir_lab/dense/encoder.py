@@ -1,6 +1,7 @@
 """Encoder: texts to vectors, by any sentence-transformers model."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -103,6 +104,11 @@ class Encoder:
             document_prefix=self._prefixes["document"],
         )
         self._prepare(thread_count(threads))
+        prefixes = {"query_prefix": query_prefix, "document_prefix": document_prefix}
+        self.reload = found.reloading(Encoder, self.precision, device, max_tokens, **prefixes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.call, (self.reload,)
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """[n_texts, dimension], for texts compared with their like, such as translations."""

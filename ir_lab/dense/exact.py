@@ -11,7 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ir_lab.core.errors import UserError
-from ir_lab.core.executor import ordered_map, thread_count
+from ir_lab.core.executor import Advance, ordered_map, thread_count
 from ir_lab.core.jit import kernel
 from ir_lab.core.progress import progress
 from ir_lab.core.run import checked_depth
@@ -44,7 +44,8 @@ def top_k(
     ([[1, 2]], [[2.0, 1.0]])
     """
     places = np.arange(len(vectors), dtype=np.uint32)
-    keys = best_keys(queries, vectors, places, k, threads=threads)[:, ::-1]
+    with progress("Searching", len(places)) as advance:
+        keys = best_keys(queries, vectors, places, k, threads=threads, advance=advance)[:, ::-1]
     return (keys & np.uint64(0xFFFFFFFF)).astype(np.int64), _key_scores(keys)
 
 
@@ -56,6 +57,7 @@ def best_keys(
     *,
     offsets: np.ndarray | None = None,
     threads: int | None = None,
+    advance: Advance = lambda n_docs: None,
 ) -> np.ndarray:
     """The keys (see core/topk.py) of each query's `k` best documents, in ascending order.
 
@@ -90,12 +92,11 @@ def best_keys(
         own = panels[group : group + _GROUP_PANELS]
         _scan(rows, bounds, np.array(places[start:stop]), own, group * PANEL, found, lane, k)
 
-    with progress("Searching", len(places)) as advance:
-        for start in range(0, len(places), _SLAB_DOCS):
-            cuts = np.linspace(start, min(start + _SLAB_DOCS, len(places)), n_lanes + 1, dtype=int)
-            tasks = list(product(groups, enumerate(pairwise(cuts))))
-            list(ordered_map(scan, tasks, threads=threads))
-            advance(_SLAB_DOCS)
+    for start in range(0, len(places), _SLAB_DOCS):
+        cuts = np.linspace(start, min(start + _SLAB_DOCS, len(places)), n_lanes + 1, dtype=int)
+        tasks = list(product(groups, enumerate(pairwise(cuts))))
+        list(ordered_map(scan, tasks, threads=threads))
+        advance(cuts[-1] - start)
     if (found.counts.sum(axis=0) < k).any():
         raise UserError("some vectors hold values that are not numbers")
     _join_lanes(found, k)

@@ -49,6 +49,7 @@ class VectorIndex:
         except FileNotFoundError:
             raise damaged(path / manifest["vectors"]) from None
         self._encoder: Encoder | None = None
+        self._reload: Callable[[], Encoder] | None = None
 
     @classmethod
     def open(cls, path: StrPath) -> "VectorIndex":
@@ -125,7 +126,8 @@ class VectorIndex:
     @property
     def encoder(self) -> Encoder:
         """The encoder for queries, loaded on first use."""
-        return self._encoder or self.load_encoder()
+        self._encoder = self._encoder or (self._reload or self.load_encoder)()
+        return self._encoder
 
     def load_encoder(self, name: StrPath | None = None, **options: Any) -> Encoder:
         """Load it with the `device`, `threads` or `trust_remote_code` of `Encoder`.
@@ -192,6 +194,13 @@ class VectorIndex:
         vectors = self._pack.partly("vectors", starts, stops)
         return vectors[spans(starts, stops - starts)], offsets_of(stops - starts)
 
+    def part(self, docs: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`vectors`, and the `offsets` and `places` of `docs`. Only their share is verified."""
+        first, last = np.array([docs.start]), np.array([docs.stop])
+        offsets = self._pack.partly("offsets", first, last + 1)[docs.start : docs.stop + 1]
+        vectors = self._pack.partly("vectors", offsets[:1], offsets[-1:])
+        return vectors, offsets, self._pack.partly("places", first, last)[docs]
+
     def verify(self) -> None:
         self._pack.verify()
 
@@ -216,6 +225,11 @@ class VectorIndex:
     def _encoding_with(self, encoder: Encoder | None) -> "VectorIndex":
         self._encoder = encoder
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the encoder only if it has queries to encode."""
+        reload = self._encoder.reload if self._encoder else self._reload
+        return VectorIndex, (self.path, self.manifest), {"_reload": reload}
 
     def __len__(self) -> int:
         return self.n_docs

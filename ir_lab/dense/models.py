@@ -4,9 +4,10 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,14 @@ class Checkpoint:
                 "use the model as it was, or encode the documents again"
             )
         return cls(name, checksum, trust_remote_code)
+
+    def reloading(
+        self, kind: type, precision: str, device: str | None, max_tokens: int | None, **more: Any
+    ) -> Callable[[], Any]:
+        """How another process loads the same model, so that its weights need not be sent."""
+        options = {"precision": precision, "device": device, "max_tokens": max_tokens, **more}
+        trust = self.trust_remote_code
+        return partial(kind, self.name, revision=self.revision, trust_remote_code=trust, **options)
 
     def is_cross_encoder(self) -> bool:
         if saved_as := self._saved_as():

@@ -1,13 +1,15 @@
 """The stage that ranks a vector index's documents."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ir_lab.core.errors import UserError, note, some_of
-from ir_lab.core.executor import thread_count
+from ir_lab.core.executor import Advance, thread_count
+from ir_lab.core.progress import progress
 from ir_lab.core.run import Hit, Run, checked_depth
+from ir_lab.core.shards import best_over_shards
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
 from ir_lab.core.topk import run_from_keys
@@ -18,6 +20,7 @@ from ir_lab.dense.index import VectorIndex
 
 # Each batch of topics reads the vectors once. This bounds its memory.
 _MAX_BATCH_ROWS = 1 << 23
+_SHARD_DOCS = 1 << 16
 _RECALL_TOPICS = 100
 
 
@@ -86,15 +89,16 @@ class DenseRetrieve(Stage):
         return run_from_keys(topic_ids, keys, self.index.doc_ids, tag=tag)
 
     def _exact(self, queries: np.ndarray) -> np.ndarray:
-        index = self.index
-        return best_keys(
-            queries,
-            index.vectors,
-            index.places,
-            self.k,
-            offsets=index.offsets,
-            threads=self.threads,
-        )
+        n_docs, k = self.index.n_docs, min(self.k, self.index.n_docs)
+        sizes = np.diff([*range(0, n_docs, _SHARD_DOCS), n_docs]).tolist()
+
+        def task(shards: slice, rows: slice) -> tuple[slice, np.ndarray]:
+            docs = slice(shards.start * _SHARD_DOCS, min(shards.stop * _SHARD_DOCS, n_docs))
+            return docs, queries[rows]
+
+        search = partial(_search_docs, self.index, k, self.threads)
+        with progress("Searching", n_docs * len(queries)) as advance:
+            return best_over_shards(search, task, sizes, len(queries), k, advance)
 
     @cached_property
     def _searcher(self) -> ApproximateSearcher:
@@ -113,3 +117,19 @@ class DenseRetrieve(Stage):
     def __repr__(self) -> str:
         method = f", {self.approximate!r}" if self.approximate else ""
         return f"dense-retrieve({self.index.tag}{method}, k={self.k})"
+
+
+def _search_docs(
+    index: VectorIndex, k: int, threads: int, task: tuple[slice, np.ndarray], advance: Advance
+) -> np.ndarray:
+    docs, queries = task
+    vectors, offsets, places = index.part(docs)
+    return best_keys(
+        queries,
+        vectors,
+        places,
+        k,
+        offsets=offsets,
+        threads=threads,
+        advance=lambda n_docs: advance(n_docs * len(queries)),
+    )

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Any
 
 from ir_lab.core.checksums import digest
 from ir_lab.core.errors import UserError, note
@@ -62,6 +63,10 @@ class Runner:
         self._given = cache
         self._stage_keys: dict[int, tuple[Stage, str]] = {}
         self._noted: set[str] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker shares the cache, but none of what is kept for this process alone."""
+        return Runner, (self.topics, self._lasting)
 
     def run(self, steps: Steps, ids: Sequence[str], *, keep: int | None = None) -> Run:
         run = self.state(steps, ids, keep=keep).run

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
-from math import prod
+from itertools import chain, product
+from math import ceil, prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 
 from ir_lab.core.checksums import digest
 from ir_lab.core.errors import UserError
+from ir_lab.core.executor import Advance, spread, wanted_tasks
 from ir_lab.core.fingerprint import fingerprint
 from ir_lab.core.pack import PackWriter
 from ir_lab.core.progress import progress
@@ -32,6 +33,7 @@ from ir_lab.experiments.tuning import Choice, Tuning
 
 Ids = tuple[str, ...]
 Candidate = tuple[Point, Steps]
+_TASKS_FOR_EACH = 4  # points differ in cost more than shards do
 
 
 class Fold(NamedTuple):
@@ -155,22 +157,15 @@ class Validation:
         pool = tuple(i for i in self.runner.topics.ids if i in tuned_on)
         prefixes = [[self.runner.key(s[:n]) for n in range(1, len(s))] for _, s in options]
         uses = Counter(key for keys in prefixes for key in keys)
+        # Only the steps that points share are worth storing.
+        kept = [sum(uses[key] > 1 for key in keys) for keys in prefixes]
         scorer = _Scorer(self, measure)
-        surface, by_fold = [], []
+        grid = _Grid(scorer, [steps for _, steps in options], kept, pool, folds)
+        size = ceil(len(options) / (_TASKS_FOR_EACH * wanted_tasks()))
+        tasks = [slice(start, start + size) for start in range(0, len(options), size)]
         with progress("Tuning", len(options)) as advance:
-            for (_, steps), keys in zip(options, prefixes, strict=True):
-                shared = sum(uses[key] > 1 for key in keys)  # only those are worth storing
-                if holds(steps, Trainable):
-                    values = scorer.cross_validated(steps, pool)
-                    own = [scorer.cross_validated(steps, fold.train) for fold in folds]
-                else:
-                    values = scorer.values(steps, pool, keep=shared)
-                    own = [values] * len(folds)
-                surface.append(scorer.summary(values, pool))
-                by_fold.append(
-                    [scorer.summary(v, f.train) for v, f in zip(own, folds, strict=True)]
-                )
-                advance(1)
+            rows = list(chain.from_iterable(spread(grid.figures, tasks, advance)))
+        surface, by_fold = [row[0] for row in rows], [row[1:] for row in rows]
         chosen, choices = [], []
         for fold, figures in zip(folds, np.transpose(by_fold), strict=True):
             point, steps = options[int(np.round(figures, 12).argmax())]
@@ -179,6 +174,26 @@ class Validation:
             held_out = scorer.summary(scorer.values(chosen[-1], test), test)
             choices.append(Choice(point, float(figures.max()), held_out, test))
         return chosen, Tuning(label, [point for point, _ in options], surface, choices)
+
+
+class _Grid(NamedTuple):
+    scorer: "_Scorer"
+    points: list[Steps]
+    kept: list[int]
+    pool: Ids
+    folds: list[Fold]
+
+    def figures(self, points: slice, advance: Advance) -> list[list[float]]:
+        """For each point, its figure on the `pool`, and then on each fold's training topics."""
+        rows, groups = [], [self.pool, *(fold.train for fold in self.folds)]
+        for steps, keep in zip(self.points[points], self.kept[points], strict=True):
+            if holds(steps, Trainable):
+                values = [self.scorer.cross_validated(steps, ids) for ids in groups]
+            else:
+                values = [self.scorer.values(steps, self.pool, keep=keep)] * len(groups)
+            rows.append(list(map(self.scorer.summary, values, groups)))
+            advance(1)
+        return rows
 
 
 class _Scorer:

@@ -61,21 +61,32 @@ def read_documents(
     >>> batch.ids.to_list(), batch.texts().to_list()
     (['7'], ['Canal\\nLocks raise boats.'])
     """
-    reader = _Reader(None if fields is None else name_list(fields, "--fields"), encoding)
-    yield from reader.read(sources)
-    reader.finish()
+    yield from DocumentReader(fields, encoding).read(sources)
 
 
-class _Reader:
+class DocumentReader:
     """Chooses each batch's ids and fields, and remembers which fields the collection has shown."""
 
-    def __init__(self, fields: list[str] | None, encoding: str) -> None:
-        self._fields, self._encoding = fields, encoding
+    def __init__(self, fields: str | Sequence[str] | None, encoding: str) -> None:
+        fields = None if fields is None else name_list(fields, "--fields")
+        self._fields, self.encoding = fields, encoding
         self._names = {*ID_NAMES, *(fields or ()), *map(plain, fields or TEXT_NAMES)}
         self._found: dict[str, None] = {}
         self._unread: dict[str, None] = {}
 
+    @property
+    def missing(self) -> list[str]:
+        """The fields that were asked for, and that no document has had so far."""
+        return [field for field in self._fields or () if field not in self._found]
+
     def read(self, sources: Any) -> Iterator[DocumentBatch]:
+        yield from self._any(sources)
+        if not self._found:
+            raise UserError("no documents were given")
+        if self.missing:
+            raise UserError(f"no document has {self._lacking(self.missing)}")
+
+    def _any(self, sources: Any) -> Iterator[DocumentBatch]:
         if isinstance(sources, str | os.PathLike):
             return self._paths([sources])
         if isinstance(sources, pl.LazyFrame):
@@ -92,25 +103,24 @@ class _Reader:
             return self._paths([first, *items])
         return self._batches(gather(self._objects(chain([first], items)), IN_MEMORY))
 
-    def finish(self) -> None:
-        if not self._found:
-            raise UserError("no documents were given")
-        if missing := [field for field in self._fields or () if field not in self._found]:
-            raise UserError(f"no document has {self._lacking(missing)}")
-
     def _paths(self, paths: list[Any]) -> Iterator[DocumentBatch]:
         sizes = [_size(path) for path in paths]
         sizes = sizes if all(sizes) else [1] * len(paths)
         total = sum(sizes)
         for path, size in zip(paths, sizes, strict=True):
-            if len(paths) > 1 and is_plainly_other(Path(path).name):
-                raise UserError(f"{path} is not named as documents are; leave it out, or rename it")
-            found = False
-            for batch in self._path(path, alone=len(paths) == 1):
-                found = True
+            for batch in self.named(path, alone=len(paths) == 1):
                 yield replace(batch, progress=batch.progress * size / total)
-            if not found:
-                raise UserError(f"{path} holds no documents")
+
+    def named(self, path: Any, *, alone: bool) -> Iterator[DocumentBatch]:
+        """A source that the user named, `alone` or among others."""
+        if not alone and is_plainly_other(Path(path).name):
+            raise UserError(f"{path} is not named as documents are; leave it out, or rename it")
+        found = False
+        for batch in self._path(path, alone=alone):
+            found = True
+            yield batch
+        if not found:
+            raise UserError(f"{path} holds no documents")
 
     def _path(self, path: Any, *, alone: bool) -> Iterator[DocumentBatch]:
         if irds.is_irds(path):
@@ -119,19 +129,19 @@ class _Reader:
             names = self._names if self._fields else {*ID_NAMES, *default}
             yield from self._batches(irds.irds_rows(str(path), "docs", names), default)
         elif is_container(path):
-            for part in collection_files(path, self._encoding):
+            for part in collection_files(path, self.encoding):
                 if isinstance(part, Rows):
                     yield from self._batches([part])
                     continue
-                for batch in self._file(part.source, part.kind):
+                for batch in self.file(part.source, part.kind):
                     yield replace(batch, progress=batch.progress * part.share)
         else:
-            with open_part(path, None, encoding=self._encoding) as source:
+            with open_part(path, None, encoding=self.encoding) as source:
                 kind = kind_of(source)
                 # One file of plain text is more likely a table gone wrong than one document.
-                yield from self._file(source, Kind.TABLE if alone and kind is Kind.TEXT else kind)
+                yield from self.file(source, Kind.TABLE if alone and kind is Kind.TEXT else kind)
 
-    def _file(self, source: Source, kind: Kind) -> Iterator[DocumentBatch]:
+    def file(self, source: Source, kind: Kind) -> Iterator[DocumentBatch]:
         def gathered(records: Iterable[Record]) -> Iterator[Rows]:
             return gather(records, source.name, lambda: source.position)
 

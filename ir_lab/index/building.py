@@ -14,8 +14,8 @@ import polars as pl
 from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.catalog import IdCollector
 from ir_lab.core.documents import DocumentBatch
-from ir_lab.core.errors import UserError
-from ir_lab.core.executor import ordered_map
+from ir_lab.core.errors import UserError, note, some_of
+from ir_lab.core.executor import Advance, ordered_map, spread
 from ir_lab.core.pack import Pack, PackWriter
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of
@@ -68,54 +68,79 @@ class _Prepared(NamedTuple):
 
 
 @dataclass
+class _Shard:
+    """What a share of the collection became."""
+
+    ids: IdCollector = field(default_factory=IdCollector)
+    segments: list[str] = field(default_factory=list)
+    n_empty: int = 0
+    empty_ids: list[str] = field(default_factory=list)  # the first few
+
+
+@dataclass(frozen=True)
 class Builder:
     folder: Path
     analyzer: Analyzer
     positions: bool
     budget: Budget
     threads: int
-    n_empty: int = 0
-    empty_ids: list[str] = field(default_factory=list)  # the first few
 
     def write(
-        self, batches: Iterable[DocumentBatch], existing_ids: pl.Series | None
+        self, shares: Iterable[Iterable[DocumentBatch]], existing_ids: pl.Series | None
     ) -> tuple[list[str], str]:
         """Returns the names of the new segments, and of a catalog of old and new ids.
 
         `existing_ids` are those of the docs that the index has already, in their order.
         """
-        ids = IdCollector(existing_ids)
-        segments = []
-        self.threads = min(self.threads, self.budget.max_threads)
-        filled = filter(len, batches)
+        whole = _Shard(IdCollector(existing_ids))
         with progress("Indexing", 1.0) as advance:
-
-            def noted() -> Iterator[_Prepared]:
-                for prepared in ordered_map(self._prepare, filled, threads=self.threads):
-                    ids.add(prepared.batch)
-                    advance(prepared.batch.progress)
-                    yield prepared
-
-            stream = noted()
-            lexicon = Lexicon(self.analyzer)
-            for first in stream:
-                segments.append(self._write_segment(chain([first], stream), lexicon))
-                if lexicon.nbytes > self.budget.segment_bytes // 3:
-                    lexicon = Lexicon(self.analyzer)
-            if not segments:
+            for shard in spread(self._write_shard, shares, advance):
+                whole.ids.extend(shard.ids)
+                whole.segments += shard.segments
+                whole.n_empty += shard.n_empty
+                whole.empty_ids += shard.empty_ids
+            if not whole.segments:
                 raise UserError("found no documents to index; check the sources")
-            sorted_ids, places = ids.sorted()
+            sorted_ids, places = whole.ids.sorted()
             with PackWriter(self.folder, "catalog") as pack:
                 pack.add_strings("ids", sorted_ids)
                 done = 0 if existing_ids is None else len(existing_ids)
                 pack.add("places", places[:done])
-                for name in segments:
+                for name in whole.segments:
                     arrivals = Pack(self.folder / name).array("arrivals")
                     pack.add("places", places[done:][arrivals])
                     done += len(arrivals)
-                return segments, pack.finish()
+                catalog = pack.finish()
+        if whole.n_empty:
+            listed = some_of(whole.empty_ids)
+            note(
+                f"Documents with no terms, which are never retrieved: {whole.n_empty:,} ({listed})"
+            )
+        return whole.segments, catalog
 
-    def _write_segment(self, stream: Iterator[_Prepared], lexicon: Lexicon) -> str:
+    @property
+    def _threads(self) -> int:
+        return min(self.threads, self.budget.max_threads)
+
+    def _write_shard(self, batches: Iterable[DocumentBatch], advance: Advance) -> _Shard:
+        self.folder.stat()  # a worker that cannot see it should say so before it reads
+        shard = _Shard()
+
+        def noted() -> Iterator[_Prepared]:
+            for prepared in ordered_map(self._prepare, filter(len, batches), threads=self._threads):
+                shard.ids.add(prepared.batch)
+                advance(prepared.batch.progress)
+                yield prepared
+
+        stream = noted()
+        lexicon = Lexicon(self.analyzer)
+        for first in stream:
+            shard.segments.append(self._write_segment(chain([first], stream), lexicon, shard))
+            if lexicon.nbytes > self.budget.segment_bytes // 3:
+                lexicon = Lexicon(self.analyzer)
+        return shard
+
+    def _write_segment(self, stream: Iterator[_Prepared], lexicon: Lexicon, shard: _Shard) -> str:
         """Take batches from `stream` until the memory is used up."""
         token_bytes = 40 if isinstance(self.analyzer, Verbatim) else 12 if self.positions else 8
         capacity = min(self.budget.segment_bytes // token_bytes, _MAX_SEGMENT_TOKENS)
@@ -129,8 +154,8 @@ class Builder:
                 text.add(prepared.text)
                 tokens = self._tokens(prepared, lexicon, parts)
                 empty = np.flatnonzero(tokens.lengths == 0)
-                self.n_empty += len(empty)
-                self.empty_ids = [*self.empty_ids, *prepared.batch.ids.gather(empty[:10])][:10]
+                shard.n_empty += len(empty)
+                shard.empty_ids = [*shard.empty_ids, *prepared.batch.ids.gather(empty[:10])][:10]
                 end = n_tokens + len(tokens.terms)
                 if end > capacity:
                     terms = np.concatenate([terms[:n_tokens], tokens.terms])
@@ -146,7 +171,7 @@ class Builder:
             layouts = text.finish()
             whole = Tokens(terms, offsets_of(np.concatenate(sizes)), np.concatenate(lengths))
             spelled = lexicon.terms.strings()
-            write_postings(pack, whole, spelled, positions=self.positions, threads=self.threads)
+            write_postings(pack, whole, spelled, positions=self.positions, threads=self._threads)
             if impacts := parts.pop("impacts", None):
                 write_impacts(pack, whole, spelled, np.concatenate(impacts))
             for name, arrays in parts.items():

@@ -12,8 +12,8 @@ from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.artifact import Draft, damaged, drafting, read_manifest
 from ir_lab.core.catalog import places_of
 from ir_lab.core.documents import DocumentBatch
-from ir_lab.core.errors import StrPath, UserError, note, some_of
-from ir_lab.core.executor import thread_count
+from ir_lab.core.errors import StrPath, UserError
+from ir_lab.core.executor import cluster_in_use, thread_count
 from ir_lab.core.ids import listed_ids
 from ir_lab.core.pack import Pack
 from ir_lab.core.ragged import offsets_of
@@ -40,7 +40,7 @@ class Index:
     """
 
     def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
-        self.path = path
+        self.path, self._manifest = path, manifest
         self.parts: list[str] = manifest["parts"]
         self.has_impacts: bool = manifest.get("impacts", False)
         self.analyzer = (Verbatim if self.has_impacts else Analyzer).from_json(manifest["analyzer"])
@@ -91,8 +91,8 @@ class Index:
             )
         analyzer = Verbatim() if impacts else analyzer or Analyzer(language)
         with drafting(path, overwrite=overwrite) as draft:
-            batches = _read(sources, reading, impacts=impacts)
-            _write(draft, None, batches, analyzer, positions, threads, memory)
+            shares = _read(sources, reading, impacts=impacts)
+            _write(draft, None, shares, analyzer, positions, threads, memory)
         return cls.open(path)
 
     def append(
@@ -101,8 +101,8 @@ class Index:
         """Add documents to the index on disk, and return its new state."""
         with drafting(self.path, overwrite=True) as draft:
             old = Index.open(self.path)  # another writer may have come between
-            batches = _read(sources, reading, impacts=old.has_impacts)
-            _write(draft, old, batches, old.analyzer, old.has_positions, threads, memory)
+            shares = _read(sources, reading, impacts=old.has_impacts)
+            _write(draft, old, shares, old.analyzer, old.has_positions, threads, memory)
         return Index.open(self.path)
 
     @cached_property
@@ -233,6 +233,10 @@ class Index:
         for pack in self.packs():
             pack.verify()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens this very state, or fails if its files are gone."""
+        return Index, (self.path, self._manifest)
+
     def __len__(self) -> int:
         return self.n_docs
 
@@ -240,17 +244,25 @@ class Index:
         return f"<Index {self.path.name}: {self.n_docs:,} documents>"
 
 
-def _read(sources: Any, options: dict[str, Any], *, impacts: bool) -> Iterable[DocumentBatch]:
+def _read(
+    sources: Any, options: dict[str, Any], *, impacts: bool
+) -> Iterable[Iterable[DocumentBatch]]:
+    """The collection's shares. One machine takes it whole, which makes the fewest segments."""
     from ir_lab.formats.documents import read_documents
+    from ir_lab.formats.shares import document_shares, sent_shares
     from ir_lab.formats.sparse import read_vectors
 
-    return (read_vectors if impacts else read_documents)(sources, **options)
+    if cluster_in_use.get() is None:
+        return [(read_vectors if impacts else read_documents)(sources, **options)]
+    if impacts:
+        return sent_shares(read_vectors(sources, **options))
+    return document_shares(sources, **options)
 
 
 def _write(
     draft: Draft,
     old: Index | None,
-    batches: Iterable[DocumentBatch],
+    shares: Iterable[Iterable[DocumentBatch]],
     analyzer: Analyzer,
     positions: bool,
     threads: int | None,
@@ -262,10 +274,7 @@ def _write(
         draft.staging, analyzer, positions, Budget.parse(memory), thread_count(threads)
     )
     old_ids = old.doc_ids.gather(old.places) if old else None
-    added, catalog = builder.write(batches, old_ids)
-    if builder.n_empty:
-        listed = some_of(builder.empty_ids)
-        note(f"Documents with no terms, which are never retrieved: {builder.n_empty:,} ({listed})")
+    added, catalog = builder.write(shares, old_ids)
     segments = [segment.pack.path.name for segment in old.segments] + added if old else added
     draft.commit(
         kind=KIND,

@@ -1,11 +1,13 @@
 """A scorer bound to an index: its formula, with the statistics that it reads."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ir_lab.core.errors import UserError
 from ir_lab.index.index import FoundTerms, Index
+from ir_lab.index.segment import Segment
 from ir_lab.lexical.aggregates import aggregates
 from ir_lab.lexical.mistakes import mistakes_in, require_elementwise
 from ir_lab.lexical.scorer import Columns, Corpus, Scorer, Stats, Values
@@ -27,11 +29,24 @@ class BoundScorer:
         self.span_weights = scorer.span_weights(index)
         self.corpus = Corpus(index.n_docs - index.n_empty, index.n_tokens)
         with mistakes_in(scorer):
-            self._by_term, by_doc = aggregates(index, scorer, self.corpus, threads)
-        self.doc_columns: Columns = {"length": index.doc_lengths, **by_doc}
+            self._by_term, self._by_doc = aggregates(index, scorer, self.corpus, threads)
         self.has_term_aggregates = bool(self._by_term)
         if index.n_tokens and not type(scorer).__module__.startswith("ir_lab."):
             self._try_out()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BoundScorer, (self.index, self.scorer, 1)  # aggregates are in the index's folder
+
+    @cached_property
+    def doc_columns(self) -> Columns:
+        return {"length": self.index.doc_lengths, **self._by_doc}
+
+    def segment_columns(self, segment: Segment) -> tuple[Columns, Columns]:
+        """Those of its documents, and as an example its first term's. No other segment is read."""
+        by_doc = {name: values[segment.docs] for name, values in self._by_doc.items()}
+        by_term = {name: values[[segment.first_term]] for name, values in self._by_term.items()}
+        counts = {"df": segment.df[:1].astype(float), "cf": segment.cf[:1].astype(float)}
+        return {"length": segment.lengths, **by_doc}, counts | by_term
 
     def term_columns(self, found: FoundTerms) -> Columns:
         """The statistics of terms that the index has."""

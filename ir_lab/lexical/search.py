@@ -1,11 +1,13 @@
 """A batch of queries against all segments: weigh each distinct term once, then traverse."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ir_lab.core.executor import ordered_map
+from ir_lab.core.executor import Advance, ordered_map
 from ir_lab.core.ragged import offsets_of, pieces
+from ir_lab.core.shards import best_over_shards
 from ir_lab.lexical.bound import BoundScorer
 from ir_lab.lexical.counted import weigh_counted
 from ir_lab.lexical.queries import Queries
@@ -17,44 +19,68 @@ _MAX_FLOATS = 1 << 24  # in the tables that a batch has for its terms
 _POSTINGS_PER_CALL = 1 << 23  # short calls share out evenly, and let Ctrl-C through
 
 
+class _Task(NamedTuple):
+    """`queries` know only of `segments`. `columns` are their terms' statistics in all segments."""
+
+    segments: slice
+    queries: Queries
+    columns: Columns
+    k: int
+
+
 class Searcher:
     """It keeps nothing of the queries that it has answered."""
 
     def __init__(self, bound: BoundScorer, threads: int) -> None:
         self._bound, self._threads = bound, threads
-        self._weighers = {
-            i: Weigher(bound, segment)
-            for i, segment in enumerate(bound.index.segments)
-            if segment.n_terms
-        }
+        self._weighers: dict[int, Weigher] = {}
 
-    def best_keys(self, queries: Queries, k: int, advance: Callable[[float], None]) -> np.ndarray:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Searcher, (self._bound, self._threads)
+
+    def best_keys(self, queries: Queries, k: int, advance: Advance) -> np.ndarray:
         """[n_queries, k] keys of core/topk.py, each row ascending."""
-        best = np.zeros((len(queries), k), np.uint64)
         columns = self._bound.term_columns(queries.found)
-        for segment in self._weighers:
-            self._search(segment, queries, range(len(queries)), columns, best, advance)
+
+        def task(segments: slice, rows: slice) -> _Task:
+            own = replace(
+                queries,
+                offsets=queries.offsets[rows.start : rows.stop + 1],
+                words=[],
+                found=queries.found._replace(numbers=queries.found.numbers[segments]),
+                counted=queries.counted and queries.counted[segments],
+            )
+            return _Task(segments, own, columns, k)
+
+        sizes = [segment.n_docs for segment in self._bound.index.segments]
+        return best_over_shards(self._perform, task, sizes, len(queries), k, advance)
+
+    def _perform(self, task: _Task, advance: Advance) -> np.ndarray:
+        best = np.zeros((len(task.queries), task.k), np.uint64)
+        for place, segment in enumerate(self._bound.index.segments[task.segments]):
+            if segment.n_terms:
+                self._search(task, place, range(len(best)), best, advance)
         best.sort(axis=1)
         return best
 
+    def _weigher(self, number: int) -> Weigher:
+        if number not in self._weighers:
+            self._weighers[number] = Weigher(self._bound, self._bound.index.segments[number])
+        return self._weighers[number]
+
     def _search(
-        self,
-        segment: int,
-        queries: Queries,
-        rows: range,
-        columns: Columns,
-        best: np.ndarray,
-        advance: Callable[[float], None],
+        self, task: _Task, segment: int, rows: range, best: np.ndarray, advance: Advance
     ) -> None:
-        weigher = self._weighers[segment]
+        """`segment` counts within the task's."""
+        weigher, queries = self._weigher(task.segments.start + segment), task.queries
         own = slice(queries.offsets[rows.start], queries.offsets[rows.stop])
         distinct, terms = np.unique(queries.terms[own], return_inverse=True)
         if len(distinct) * weigher.floats_per_term > _MAX_FLOATS and len(rows) > 1:
             for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):
-                self._search(segment, queries, half, columns, best, advance)
+                self._search(task, segment, half, best, advance)
             return
         numbers = queries.found.numbers[segment, distinct]
-        own_columns = {name: values[distinct] for name, values in columns.items()}
+        own_columns = {name: values[distinct] for name, values in task.columns.items()}
         if queries.counted is None:
             lists = weigher.weigh(numbers, own_columns, threads=self._threads)
         else:
@@ -76,4 +102,4 @@ class Searcher:
         share = max(work[-1] // (4 * self._threads), _POSTINGS_PER_CALL // 16)
         groups = pieces(work, min(share, _POSTINGS_PER_CALL))
         for done in ordered_map(search_piece, groups, threads=self._threads):
-            advance(done / len(self._weighers))
+            advance(done / len(self._bound.index.segments))

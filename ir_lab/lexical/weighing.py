@@ -55,9 +55,8 @@ class Weigher:
 
     def __init__(self, bound: BoundScorer, segment: Segment) -> None:
         self._bound, self._segment = bound, segment
-        own = {name: values[segment.docs] for name, values in bound.doc_columns.items()}
+        own, example = bound.segment_columns(segment)
         # Try the formula once, to see what it reads of a document.
-        example = bound.term_columns(bound.index.find([segment.term(0)]))
         doc, term = Stats(own, [-1]), Stats(example)
         bound.missing(doc, term)
         self._missing_varies = bool(doc.used)

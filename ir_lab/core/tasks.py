@@ -1,0 +1,94 @@
+"""What travels to a cluster's worker, and what happens to it there."""
+
+import io
+import logging
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from ir_lab.core.checksums import versions
+from ir_lab.core.errors import UserError
+from ir_lab.core.executor import on_worker
+from ir_lab.core.fingerprint import is_users_module, lazy_attributes
+from ir_lab.core.stage import Stage
+
+_thread = threading.local()  # the work that it unpacked last, and the notes of its task
+
+
+class Outcome(NamedTuple):
+    result: Any
+    progress: float
+    notes: list[str]
+
+
+def packed(value: object) -> bytes:
+    """A user's own code goes with it, since a worker may have none of it, or an older state."""
+    by_value = set(cloudpickle.list_registry_pickle_by_value())
+    own = [m for name, m in list(sys.modules.items()) if is_users_module(name)]
+    own = [module for module in own if module.__name__ not in by_value]
+    buffer = io.BytesIO()
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        _Packer(buffer).dump(value)
+    except (pickle.PicklingError, TypeError) as error:
+        raise UserError(
+            f"this work cannot be sent to a worker ({error}); let your own stages and scorers "
+            "hold paths in place of open files, or work without the cluster"
+        ) from error
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+    return buffer.getvalue()
+
+
+def perform(work: bytes, item: bytes, expected: dict[str, str]) -> Outcome:
+    """Run one task. A thread keeps its work unpacked, so indexes stay open and models loaded."""
+    _require_versions(expected)
+    logging.getLogger("ir_lab").addFilter(_keep_for_client)
+    token, _thread.notes = on_worker.set(True), []
+    amounts: list[float] = []
+    try:
+        if getattr(_thread, "work", None) != work:
+            _thread.work = _thread.unpacked = None  # never two models in memory
+            _thread.unpacked, _thread.work = pickle.loads(work), work
+        result = _thread.unpacked(pickle.loads(item), amounts.append)
+    except FileNotFoundError as error:
+        raise UserError(
+            f"a worker cannot find {error.filename}; keep inputs, indexes and the cache on a file "
+            "system that all machines share, at the same path"
+        ) from None
+    finally:
+        on_worker.reset(token)
+    return Outcome(result, sum(amounts), _thread.notes)
+
+
+class _Packer(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """What a stage has opened or computed stays behind."""
+        if isinstance(value, Stage) and (lazy := lazy_attributes(value) & set(vars(value))):
+            state = {name: held for name, held in vars(value).items() if name not in lazy}
+            blank: Callable[..., object] = object.__new__
+            return blank, (type(value),), state
+        return super().reducer_override(value)
+
+
+def _keep_for_client(record: logging.LogRecord) -> bool:
+    if on_worker.get():
+        _thread.notes.append(record.getMessage())
+    return not on_worker.get()
+
+
+def _require_versions(expected: dict[str, str]) -> None:
+    """Other code may give other results. A library that only one side has can give none."""
+    for name, version in versions().items():
+        if expected.get(name, version) != version:
+            what = "ir_lab's source" if name == "code" else name
+            raise UserError(
+                f"{what} differs between a worker ({version:.12}) and here "
+                f"({expected[name]:.12}); start the workers again, from this environment"
+            )
