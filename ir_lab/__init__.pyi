@@ -36,6 +36,8 @@ from .dense.training.settings import Schedule as Schedule
 from .dense.training.settings import Scratch as Scratch
 from .evaluation.fusion import Fuse as Fuse
 from .evaluation.fusion import fuse as fuse
+from .evaluation.ranx_objects import from_ranx as from_ranx
+from .evaluation.ranx_objects import to_ranx as to_ranx
 from .evaluation.report import Report as Report
 from .evaluation.scoring import evaluate as evaluate
 from .experiments.check import check as check
@@ -54,6 +56,12 @@ from .formats.letor import read_letor as read_letor
 from .formats.letor import write_letor as write_letor
 from .formats.sentences import Sentences as Sentences
 from .index.index import Index as Index
+from .interop.ciff_export import export_ciff as export_ciff
+from .interop.sources import import_index as import_index
+from .interop.ir_measures import from_ir_measures as from_ir_measures
+from .interop.ir_measures import to_ir_measures as to_ir_measures
+from .interop.pyterrier import from_pyterrier as from_pyterrier
+from .interop.pyterrier import to_pyterrier as to_pyterrier
 from .language.classifiers.bayes import NaiveBayes as NaiveBayes
 from .language.classifiers.classifier import Classifier as Classifier
 from .language.classifiers.maxent import MaxEnt as MaxEnt

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import keyword
 import logging
 import sys
 from collections.abc import Sequence
@@ -37,6 +38,8 @@ VERBS: list[str] = [
     "lm",
     "suggest",
     "vectors",
+    "import",
+    "export",
 ]
 
 
@@ -53,7 +56,8 @@ def application(command: Sequence[str] = (), replay: Replay | None = None) -> ty
         lambda: None
     )
     for name in VERBS:
-        verb = getattr(import_module(f"ir_lab.cli.{name}"), name)
+        spelled = f"{name}_" if keyword.iskeyword(name) else name
+        verb = getattr(import_module(f"ir_lab.cli.{spelled}"), spelled)
         if isinstance(verb, typer.Typer):
             app.add_typer(
                 recorded_group(name, verb, command, replay), name=name, no_args_is_help=True

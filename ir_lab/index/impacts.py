@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 class Verbatim(Analyzer):
-    """A model made the terms, so text is only cut at white space."""
+    """A model or another program made the terms, so text is only cut at white space."""
 
     def tokens(self, texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
         words = [text.split() for text in texts]
         return [word for own in words for word in own], offsets_of(list(map(len, words)))
 
     def __repr__(self) -> str:
-        return "none (imported vectors)"
+        return "none (queries are cut at white space)"
 
 
 def vector_tokens(batch: "VectorBatch", lexicon: Lexicon) -> Tokens:

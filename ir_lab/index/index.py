@@ -18,6 +18,7 @@ from ir_lab.core.ids import listed_ids
 from ir_lab.core.pack import Pack
 from ir_lab.core.ragged import offsets_of
 from ir_lab.index.fields import Spans
+from ir_lab.index.foreign import Origin
 from ir_lab.index.impacts import Verbatim
 from ir_lab.index.segment import Segment
 
@@ -43,7 +44,8 @@ class Index:
         self.path, self._manifest = path, manifest
         self.parts: list[str] = manifest["parts"]
         self.has_impacts: bool = manifest.get("impacts", False)
-        self.analyzer = (Verbatim if self.has_impacts else Analyzer).from_json(manifest["analyzer"])
+        verbatim = self.has_impacts or manifest.get("verbatim", False)
+        self.analyzer = (Verbatim if verbatim else Analyzer).from_json(manifest["analyzer"])
         self.has_positions: bool = manifest["positions"]
         self.segments: list[Segment] = []
         for name in manifest["segments"]:
@@ -52,6 +54,11 @@ class Index:
         self.n_docs = sum(segment.n_docs for segment in self.segments)
         self.n_empty = sum(segment.n_empty for segment in self.segments)
         self.n_tokens: int = sum(segment.pack.facts["n_tokens"] for segment in self.segments)
+        self.has_text = all("text" in segment.pack for segment in self.segments)
+        origin = self._catalog.facts.get("origin")
+        self.origin = Origin(**origin) if origin else None  # if the postings were imported
+        if self.origin and self.origin.is_partial:
+            self.n_tokens = self.origin.n_tokens
 
     @classmethod
     def open(cls, path: StrPath) -> "Index":
@@ -101,9 +108,25 @@ class Index:
         """Add documents to the index on disk, and return its new state."""
         with drafting(self.path, overwrite=True) as draft:
             old = Index.open(self.path)  # another writer may have come between
+            if old.origin:
+                raise UserError(
+                    f"{self.path} was imported from {old.origin.name}, and new documents might be "
+                    "analysed differently; index the whole collection, or import it again"
+                )
             shares = _read(sources, reading, impacts=old.has_impacts)
             _write(draft, old, shares, old.analyzer, old.has_positions, threads, memory)
         return Index.open(self.path)
+
+    def require_text(self, *, needed_by: str) -> None:
+        if self.origin and not self.has_text:
+            raise UserError(
+                f"{needed_by} needs the documents' text, but {self.path} was imported from "
+                f"{self.origin.name}, which has none; use an index built from the collection"
+            )
+
+    def require_all_terms(self, *, needed_by: str) -> None:
+        if self.origin:
+            self.origin.require_all_terms(self.path, needed_by)
 
     @cached_property
     def fields(self) -> list[str]:
@@ -113,6 +136,7 @@ class Index:
 
     def field_number(self, name: str) -> int:
         """A field's place in `fields`, whatever its letter case."""
+        self.require_text(needed_by=f"the field {name!r}")
         names = self.fields if name in self.fields else [own.casefold() for own in self.fields]
         wanted = name if name in self.fields else name.casefold()
         if wanted not in names:
@@ -124,9 +148,15 @@ class Index:
         if not all("fields.sizes" in segment.pack for segment in self.segments):
             raise UserError(
                 f"{needed_by} needs the positions of terms and fields, which {self.path} lacks; "
-                "build it again with --positions"
+                + self._way_to_positions
             )
         return self._spans
+
+    @property
+    def _way_to_positions(self) -> str:
+        if self.origin:
+            return "an imported index has none, so index the collection with --positions"
+        return "build it again with --positions"
 
     @cached_property
     def _spans(self) -> list[Spans]:
@@ -164,6 +194,7 @@ class Index:
 
     def documents(self, doc_ids: Iterable[str]) -> list[dict[str, str]]:
         """Each document's stored fields, by name."""
+        self.require_text(needed_by="this")
         docs = self.docs(doc_ids)
         documents: list[dict[str, str]] = [{}] * len(docs)
         for segment, rows, own in self.by_segment(docs):
@@ -193,6 +224,8 @@ class Index:
             held = own >= 0
             df[held] += segment.df[own[held]]
             cf[held] += segment.cf[own[held]]
+        if self.origin and self.origin.is_partial:
+            self.origin.require_absent(self.path, [terms[i] for i in np.flatnonzero(df == 0)])
         return FoundTerms(numbers, df, cf)
 
     def term_stats(self, terms: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -214,7 +247,7 @@ class Index:
     def positions(self, term: str) -> pl.DataFrame:
         """`doc_id` and `position` (from 0, stop words counted) of an analysed term's uses."""
         if not self.has_positions:
-            raise UserError(f"{self.path} has no positions; build it again with --positions")
+            raise UserError(f"{self.path} has no positions; {self._way_to_positions}")
         docs, positions = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for segment, own in zip(self.segments, self.find([term]).numbers, strict=True):
             if own[0] >= 0:

@@ -37,11 +37,15 @@ def summary(index: Index) -> Table:
     ]
     for part, size in disk_use(index).items():
         rows.append([f"{part}, MB", Figure(size / 1e6, f"{size / 1e6:,.1f}")])
-    return Table(
-        ["statistic", "value"],
-        rows,
-        [f"Fields: {', '.join(index.fields)}", f"Analysis: {index.analyzer!r}"],
-    )
+    notes = [
+        f"Fields: {', '.join(index.fields) if index.has_text else 'none (no text is stored)'}",
+        f"Analysis: {index.analyzer!r}",
+    ]
+    if origin := index.origin:
+        notes.append(f"Imported from {origin.name}")
+        if origin.is_partial:
+            notes[-1] += f", with only {len(index.vocabulary()):,} of {origin.n_terms:,} terms"
+    return Table(["statistic", "value"], rows, notes)
 
 
 def term_table(index: Index, text: str | None, limit: int) -> Table:

@@ -20,7 +20,7 @@ OTHER_WRITERS = {
     *("clicks simulate", "clicks fit", "clicks study"),
     *("bitext mine", "bitext filter", "encoder train", "encoder pretrain"),
     *("classify train", "tag train", "tag evaluate", "tag apply"),
-    *("lm train", "lm mix", "vectors train", "vectors export"),
+    *("lm train", "lm mix", "vectors train", "vectors export", "import", "export"),
 }
 SCORER = """import dataclasses, ir_lab as ir
 open("ran", "w").close()

@@ -1,0 +1,65 @@
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ir_lab.cli.options import Output, Overwrite, Threads
+from ir_lab.cli.printing import print_table
+from ir_lab.core.errors import note
+
+_ANALYSIS = "Analysis of queries, which must be that of the source"
+
+
+def import_(
+    source: Annotated[
+        Path, Argument(metavar="SOURCE", help="A CIFF file, which may be compressed.")
+    ],
+    output: Output,
+    overwrite: Overwrite = False,
+    impacts: Annotated[
+        bool, Option("--impacts", help="The counts are learned weights, such as SPLADE's.")
+    ] = False,
+    exported_for: Annotated[
+        str | None,
+        Option(metavar="TOPICS", help="The topics whose terms a partial export was made to hold."),
+    ] = None,
+    threads: Threads = None,
+    memory: Annotated[str, Option(metavar="SIZE", help="The most memory to use.")] = "2GB",
+    language: Annotated[
+        str | None, Option(help="A code or a name; en is Anserini's.", rich_help_panel=_ANALYSIS)
+    ] = None,
+    stemmer: Annotated[
+        str | None, Option(help="porter, a Snowball stemmer or none.", rich_help_panel=_ANALYSIS)
+    ] = None,
+    stopwords: Annotated[
+        str | None, Option(help="lucene, none or a file of words.", rich_help_panel=_ANALYSIS)
+    ] = None,
+    analyzed: Annotated[
+        bool,
+        Option(
+            "--analyzed",
+            help="Queries will be index terms already: only cut them at white space.",
+            rich_help_panel=_ANALYSIS,
+        ),
+    ] = False,
+) -> None:
+    """Turn another program's index into one of ours, with exactly its terms."""
+    started = time.perf_counter()
+    import ir_lab as ir
+    from ir_lab.index.summary import summary
+
+    chosen = language or stemmer or stopwords
+    imported = ir.import_index(
+        source,
+        output,
+        analyzer=ir.Analyzer(language, stemmer=stemmer, stopwords=stopwords) if chosen else None,
+        analyzed=analyzed,
+        impacts=impacts,
+        exported_for=ir.Topics.read(exported_for) if exported_for else None,
+        overwrite=overwrite,
+        threads=threads,
+        memory=memory,
+    )
+    print_table(summary(imported))
+    note(f"Wrote {output} in {time.perf_counter() - started:.1f} s.")
