@@ -7,10 +7,19 @@ import polars as pl
 
 from ir_lab.core.errors import UserError
 
+# Our name for a column, then those of PyTerrier, ir_measures and ranx.
+_COLUMN_NAMES = {
+    "topic_id": ("topic_id", "qid", "query_id", "q_id"),
+    "doc_id": ("doc_id", "docno"),
+    "score": ("score",),
+    "grade": ("grade", "label", "relevance"),
+    "text": ("query", "text"),  # beside a `query`, `text` is a document's
+}
+
 
 def as_ids(column: pl.Series, *, kind: str) -> pl.Series:
     """`column` as strings that a TREC file can hold: none is empty or has white space."""
-    if column.dtype.is_float():
+    if column.dtype.is_float() and len(column):
         raise UserError(f"{kind} ids must be strings or whole numbers, not {column.dtype}")
     ids = column.cast(pl.String)
     unfit = ids.filter(ids.str.contains(r"^$|\s").fill_null(True))
@@ -41,12 +50,29 @@ def first_repeat(keys: pl.DataFrame) -> tuple[int, int] | None:
     return keys.select(same).to_series().arg_true()[0], repeats[0]
 
 
+def named_columns(frame: Any, *wanted: str) -> pl.DataFrame:
+    """Some columns of any dataframe, under our names. The others may hold anything.
+
+    >>> named_columns({"qid": [7], "docno": ["a"]}, "topic_id").to_dicts()
+    [{'topic_id': 7}]
+    """
+    table = frame if hasattr(frame, "iloc") else pl.DataFrame(frame)  # pandas is converted in part
+    held = list(table.columns)
+    found = [next((name for name in _COLUMN_NAMES[own] if name in held), None) for own in wanted]
+    if None in found:
+        raise UserError(f"the table needs the columns {list(wanted)}, but has {held}")
+    columns = []
+    for own, name in zip(wanted, found, strict=True):
+        try:
+            columns.append(pl.DataFrame(table[[name]]).to_series().alias(own))
+        except (TypeError, ValueError, OverflowError):
+            raise UserError(f"column {name} is repeated, or mixes types; give it one") from None
+    return pl.DataFrame(columns)
+
+
 def pair_frame(frame: Any, value: str) -> pl.DataFrame:
     """Any dataframe's `topic_id`, `doc_id` and `value` columns, checked: one row to a pair."""
-    table = pl.DataFrame(frame)
-    wanted = ["topic_id", "doc_id", value]
-    if not set(wanted) <= set(table.columns):
-        raise UserError(f"the table needs the columns {wanted}, but has {table.columns}")
+    table = named_columns(frame, "topic_id", "doc_id", value)
     pairs = pl.DataFrame(
         [as_ids(table["topic_id"], kind="topic"), as_ids(table["doc_id"], kind="document")]
     )

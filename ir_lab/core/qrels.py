@@ -13,6 +13,7 @@ import polars as pl
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.core.ids import pair_frame
 from ir_lab.core.run import Run
+from ir_lab.core.tables import PREVIEW_ROWS, preview
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,10 @@ class Qrels:
 
     @classmethod
     def from_frame(cls, frame: object) -> "Qrels":
-        """From a polars or pandas table with the columns `topic_id`, `doc_id` and `grade`."""
+        """From a polars or pandas table with the columns `topic_id`, `doc_id` and `grade`.
+
+        Those of PyTerrier and ir_measures serve too.
+        """
         table = pair_frame(frame, "grade")
         grades = table["grade"].cast(pl.Int32, strict=False)
         if grades.has_nulls() or (grades != table["grade"].cast(pl.Float64)).any():
@@ -105,6 +109,10 @@ class Qrels:
 
     def __repr__(self) -> str:
         return f"<Qrels: {len(self):,} judgments for {len(self.topic_ids):,} topics>"
+
+    def _repr_html_(self) -> str:
+        first = self.frame.head(PREVIEW_ROWS)
+        return preview(repr(self)[1:-1], first.columns, first.rows(), len(self))
 
 
 def repadded(topic_ids: Iterable[str], *, like: Iterable[str]) -> dict[str, str]:

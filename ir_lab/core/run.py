@@ -3,20 +3,17 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ir_lab.core.errors import StrPath, UserError
+from ir_lab.core.hits import Hit, Hits
 from ir_lab.core.ids import listed_ids, pair_frame
 from ir_lab.core.ragged import offsets_of, owners, spans
-
-
-class Hit(NamedTuple):
-    doc_id: str
-    score: float
-    rank: int
+from ir_lab.core.tables import PREVIEW_ROWS, preview
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +82,10 @@ class Run:
 
     @classmethod
     def from_frame(cls, frame: object, *, tag: str = "ir_lab") -> "Run":
-        """From a polars or pandas table with the columns `topic_id`, `doc_id` and `score`."""
+        """From a polars or pandas table with the columns `topic_id`, `doc_id` and `score`.
+
+        Those of PyTerrier, ir_measures and ranx serve too. `docs` are the rows of the table.
+        """
         table = pair_frame(frame, "score")
         topic_ids = table["topic_id"].unique(maintain_order=True)
         topics = table["topic_id"].cast(pl.Enum(topic_ids)).to_physical().to_numpy()
@@ -132,9 +132,12 @@ class Run:
         )
 
     def to_dict(self) -> dict[str, dict[str, float]]:
+        doc_ids, scores = self.row_doc_ids, self.scores
         return {
-            topic_id: {hit.doc_id: hit.score for hit in self._hits(topic)}
-            for topic, topic_id in enumerate(self.topic_ids)
+            topic_id: dict(zip(doc_ids[a:b].to_list(), scores[a:b].tolist(), strict=True))
+            for topic_id, (a, b) in zip(
+                self.topic_ids, pairwise(self.offsets.tolist()), strict=True
+            )
         }
 
     @property
@@ -152,10 +155,13 @@ class Run:
         depths = np.diff(self.offsets)
         return spans(np.ones_like(depths), depths)
 
-    def hits(self, topic_id: str) -> list[Hit]:
+    def hits(self, topic_id: str) -> Hits:
         if topic_id not in self.topic_ids:
             raise UserError(f"the run has no topic {topic_id!r}")
-        return self._hits(self.topic_ids.index(topic_id))
+        topic = self.topic_ids.index(topic_id)
+        rows = slice(self.offsets[topic], self.offsets[topic + 1])
+        doc_ids = self.doc_ids.gather(self.docs[rows]).to_list()
+        return Hits(map(Hit, doc_ids, self.scores[rows].tolist(), range(1, len(doc_ids) + 1)))
 
     def top(self, k: int) -> "Run":
         """The first `k` rows of each topic."""
@@ -191,11 +197,6 @@ class Run:
             raise UserError(f"features need distinct names, but these are {', '.join(names)}")
         return replace(self, features=FeatureMatrix(tuple(names), values))
 
-    def _hits(self, topic: int) -> list[Hit]:
-        rows = slice(self.offsets[topic], self.offsets[topic + 1])
-        doc_ids = self.doc_ids.gather(self.docs[rows]).to_list()
-        return list(map(Hit, doc_ids, self.scores[rows].tolist(), range(1, len(doc_ids) + 1)))
-
     def _take(self, rows: np.ndarray, offsets: np.ndarray) -> "Run":
         features = self.features and replace(self.features, values=self.features.values[rows])
         return replace(
@@ -207,6 +208,12 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.tag}: {len(self):,} rows for {len(self.topic_ids):,} topics>"
+
+    def _repr_html_(self) -> str:
+        offsets = np.minimum(self.offsets, PREVIEW_ROWS)
+        first = replace(self._take(np.arange(offsets[-1]), offsets), features=None).to_frame()
+        described = f", with {len(self.features.names):,} features" if self.features else ""
+        return preview(repr(self)[1:-1] + described, first.columns, first.rows(), len(self))
 
 
 def checked_depth(k: int) -> int:

@@ -8,6 +8,10 @@ from ir_lab.core.run import Run
 from ir_lab.core.topics import Topics
 
 
+class NeedsRun(UserError):
+    """A stage that works on candidates was given none."""
+
+
 class Stage(ABC):
     """Rewrites queries, retrieves, adds features or reranks."""
 
@@ -24,13 +28,24 @@ class Stage(ABC):
     def candidates(self, run: Run | None) -> Run:
         """For stages that work on an earlier stage's results."""
         if run is None:
-            raise UserError(f"{self!r} needs a run; put a stage that retrieves before it, with >>")
+            raise NeedsRun(f"{self!r} needs a run; put a stage that retrieves before it, with >>")
         return run
 
+    def joined(self, following: "Stage") -> tuple["Stage", ...]:
+        """The steps that `>>` makes of two neighbours. Some kinds work better as one."""
+        return self, following
+
     def __rshift__(self, following: "Stage") -> "Pipeline":
+        if hasattr(following, "transform_iter"):
+            raise UserError(
+                f"{following!r:.80} is a PyTerrier transformer; wrap it in ir.from_pyterrier(...), "
+                "or the stage before it in ir.to_pyterrier(...)"
+            )
         if not isinstance(following, Stage):
             return NotImplemented
-        return Pipeline((*_steps(self), *_steps(following)))
+        before, after = _steps(self), _steps(following)
+        seam = before[-1].joined(after[0]) if before and after else (*before[-1:], *after[:1])
+        return Pipeline((*before[:-1], *seam, *after[1:]))
 
 
 @dataclass(frozen=True)

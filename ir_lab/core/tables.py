@@ -18,6 +18,7 @@ from typing import Literal, NamedTuple, get_args
 from ir_lab.core.errors import UserError
 
 Format = Literal["table", "json", "csv", "markdown", "latex"]
+PREVIEW_ROWS = 5
 
 
 class Figure(NamedTuple):
@@ -144,6 +145,12 @@ class Table:
                 for cell in map(_value, row)
             )
         return out.getvalue().removesuffix("\n")
+
+
+def preview(title: str, header: Sequence[str], rows: Sequence[Sequence[Cell]], total: int) -> str:
+    """HTML for the first `rows` of something long, in a notebook."""
+    part = f" The first {len(rows)} are shown." if len(rows) < total else ""
+    return Table(header, rows, [f"{title}.{part}"])._repr_html_()
 
 
 def to_json(value: object) -> str:

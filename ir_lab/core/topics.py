@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from ir_lab.core.errors import StrPath, UserError, note
-from ir_lab.core.ids import as_ids, listed_ids
+from ir_lab.core.ids import as_ids, listed_ids, named_columns
+from ir_lab.core.tables import PREVIEW_ROWS, preview
 
 MAX_WINDOW = 1_000_000
 
@@ -129,6 +130,12 @@ class Topics:
         return cls(tuple(texts), tuple(texts.values()))
 
     @classmethod
+    def from_frame(cls, frame: object) -> "Topics":
+        """From a polars or pandas table with `topic_id` and `text`, or `qid` and `query`."""
+        ids, texts = named_columns(frame, "topic_id", "text")
+        return cls(tuple(as_ids(ids, kind="topic")), tuple(texts))
+
+    @classmethod
     def weighted(cls, queries: Mapping[str, Mapping[str, float] | Sequence[Clause]]) -> "Topics":
         """Topics that are nothing but weighted words, or clauses.
 
@@ -197,3 +204,7 @@ class Topics:
 
     def __repr__(self) -> str:
         return f"<Topics: {len(self):,}>"
+
+    def _repr_html_(self) -> str:
+        first = self[:PREVIEW_ROWS].to_frame()
+        return preview(repr(self)[1:-1], first.columns, first.rows(), len(self))

@@ -7,8 +7,9 @@ import numpy as np
 
 from ir_lab.core.errors import UserError, note, some_of
 from ir_lab.core.executor import Advance, thread_count
+from ir_lab.core.hits import Hits
 from ir_lab.core.progress import progress
-from ir_lab.core.run import Hit, Run, checked_depth
+from ir_lab.core.run import Run, checked_depth
 from ir_lab.core.shards import best_over_shards
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
@@ -61,7 +62,7 @@ class DenseRetrieve(Stage):
         if self.approximate and len(topics):
             self._measure_recall(queries)
 
-    def search(self, text: str) -> list[Hit]:
+    def search(self, text: str) -> Hits:
         """The results for one query."""
         return self._rank(("1",), self.index.encode_queries([text])).hits("1")
 

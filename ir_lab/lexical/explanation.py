@@ -61,6 +61,9 @@ class Explanation:
     def __repr__(self) -> str:
         return repr(self.table())
 
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
 
 def explain(bound: BoundScorer, topic: Topics, doc_id: str) -> Explanation:
     index, scorer = bound.index, bound.scorer

@@ -8,9 +8,10 @@ import numpy as np
 
 from ir_lab.core.errors import UserError, note, some_of
 from ir_lab.core.executor import thread_count
+from ir_lab.core.hits import Hits
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, owners
-from ir_lab.core.run import Hit, Run, checked_depth
+from ir_lab.core.run import Run, checked_depth
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Clause, Topics
 from ir_lab.core.topk import run_from_keys
@@ -74,7 +75,7 @@ class Retrieve(Stage):
             listed = some_of(unmatched)
             note(f"{len(unmatched):,} of {len(topics):,} topics match no document: {listed}")
 
-    def search(self, query: Query) -> list[Hit]:
+    def search(self, query: Query) -> Hits:
         """The results for one query: a text, weighted words, clauses, or one topic."""
         topic = _one_topic(query)
         return self._rank(topic, self._searcher, lambda done: None).hits(topic.ids[0])
