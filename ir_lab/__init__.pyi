@@ -57,11 +57,11 @@ from .formats.letor import write_letor as write_letor
 from .formats.sentences import Sentences as Sentences
 from .index.index import Index as Index
 from .interop.ciff_export import export_ciff as export_ciff
-from .interop.sources import import_index as import_index
 from .interop.ir_measures import from_ir_measures as from_ir_measures
 from .interop.ir_measures import to_ir_measures as to_ir_measures
 from .interop.pyterrier import from_pyterrier as from_pyterrier
 from .interop.pyterrier import to_pyterrier as to_pyterrier
+from .interop.sources import import_index as import_index
 from .language.classifiers.bayes import NaiveBayes as NaiveBayes
 from .language.classifiers.classifier import Classifier as Classifier
 from .language.classifiers.maxent import MaxEnt as MaxEnt
