@@ -14,7 +14,7 @@ from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.artifact import drafting
 from ir_lab.core.catalog import IdCollector
 from ir_lab.core.documents import DocumentBatch
-from ir_lab.core.errors import StrPath, UserError
+from ir_lab.core.errors import StrPath, UserError, note, some_of
 from ir_lab.core.executor import thread_count
 from ir_lab.core.pack import Pack, PackWriter
 from ir_lab.core.progress import progress
@@ -28,6 +28,9 @@ from ir_lab.index.inversion import write_postings
 from ir_lab.index.postings import MAX_SEGMENT_DOCS
 from ir_lab.index.spool import MAX_LENGTH, Spool
 from ir_lab.index.stored import TextWriter, compress
+from ir_lab.index.vocabulary_check import check_analyzer
+
+_MAX_ABSENT = 0.2  # the share of query terms that a collection may credibly lack
 
 
 def import_postings(
@@ -51,11 +54,13 @@ def import_postings(
     budget, threads = Budget.parse(memory), thread_count(threads)
     with drafting(path, overwrite=overwrite) as draft:
         spool = Spool(source, draft.staging, impacts=impacts)
+        if not isinstance(analyzer, Verbatim):
+            check_analyzer(analyzer, spool.terms, spool.df, source.name)
         totals = source.totals(spool.tf_sums)
         origin = Origin(Path(source.name).name, False, len(spool.terms), int(spool.sizes.sum()))
         lengths = spool.sizes
         if totals:
-            absent = sorted({*analyzer.tokens(queries)[0], *spool.empty_terms} - {*spool.terms})
+            absent = [*_absent(analyzer.tokens(queries)[0], spool, source.name), *spool.empty_terms]
             origin = Origin(origin.name, True, totals.n_terms, totals.n_tokens, absent)
             lengths = lengths if impacts else totals.lengths
 
@@ -91,13 +96,33 @@ def _analyzer_for(source: ForeignIndex, given: Analyzer | None, impacts: bool) -
         if given and not isinstance(given, Verbatim):
             raise UserError("the terms of impacts are not analysed; leave out the analyzer")
         return Verbatim()
-    if analyzer := given or source.analyzer:
+    recorded = source.analyzer
+    if given and recorded and Verbatim not in (type(given), type(recorded)) and given != recorded:
+        raise UserError(
+            f"{source.name} records that its terms were made by {recorded!r}, not {given!r}; "
+            "leave out the analyzer's options"
+        )
+    if analyzer := given or recorded:
         return analyzer
     raise UserError(
         f"{source.name} does not say how its terms were made, and queries must be analysed the "
         "same way; give --language en for Lucene's English analysis (Anserini's default), with "
         "--stemmer and --stopwords if those differ, or --analyzed if your queries are terms already"
     )
+
+
+def _absent(asked: Sequence[str], spool: Spool, source: str) -> list[str]:
+    """The terms for which a partial source was asked, and has no list."""
+    distinct = set(asked) - {""}
+    absent = sorted(distinct - set(spool.terms))
+    if len(absent) > max(_MAX_ABSENT * len(distinct), 2):
+        raise UserError(
+            f"{source} lacks {len(absent):,} of the topics' {len(distinct):,} terms "
+            f"({some_of(absent)}), so it was made for other topics, or with another analyzer"
+        )
+    if absent:
+        note(f"Query terms that are taken to be in no document: {some_of(absent, 20)}")
+    return absent
 
 
 def _segment_ranges(sizes: np.ndarray, budget: Budget, impacts: bool) -> list[slice]:

@@ -124,6 +124,13 @@ class Index:
                 f"{self.origin.name}, which has none; use an index built from the collection"
             )
 
+    def require_analyzer(self, *, needed_by: str) -> None:
+        if self.origin and isinstance(self.analyzer, Verbatim):
+            raise UserError(
+                f"{needed_by} turns text into terms, but {self.path} was imported without an "
+                "analyzer; import it again, naming the one that made it"
+            )
+
     def require_all_terms(self, *, needed_by: str) -> None:
         if self.origin:
             self.origin.require_all_terms(self.path, needed_by)

@@ -37,7 +37,8 @@ class Spool:
             raise UserError(f"{source.name} has two lists for the term {self.terms[repeat[0]]!r}")
         df = np.concatenate(dfs)
         self.empty_terms, self.terms = self.terms.filter(df == 0), self.terms.filter(df > 0)
-        offsets = offsets_of(df[df > 0])
+        self.df = df[df > 0]
+        offsets = offsets_of(self.df)
         self._cursors, self._ends = offsets[:-1].copy(), offsets[1:]
         if not offsets[-1]:
             raise UserError(f"{source.name} has no postings")

@@ -45,6 +45,7 @@ def summary(index: Index) -> Table:
         notes.append(f"Imported from {origin.name}")
         if origin.is_partial:
             notes[-1] += f", with only {len(index.vocabulary()):,} of {origin.n_terms:,} terms"
+            notes.append("Lengths are as that file has them, which may be rounded.")
     return Table(["statistic", "value"], rows, notes)
 
 
@@ -53,7 +54,8 @@ def term_table(index: Index, text: str | None, limit: int) -> Table:
     if text is None:
         vocabulary = index.vocabulary()
         rows = vocabulary.sort("df", "term", descending=[True, False]).head(limit).rows()
-        return Table(vocabulary.columns, rows, [f"{vocabulary.height:,} terms in all."])
+        whole = "that were exported" if index.origin and index.origin.is_partial else "in all"
+        return Table(vocabulary.columns, rows, [f"{vocabulary.height:,} terms {whole}."])
     terms = list(dict.fromkeys(index.analyzer.terms(text)))
     df, cf = index.term_stats(terms)
     return Table(["term", "df", "cf"], list(zip(terms, df.tolist(), cf.tolist(), strict=True)))

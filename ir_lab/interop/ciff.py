@@ -69,22 +69,35 @@ class CiffFile(ForeignIndex):
     def totals(self, counted: np.ndarray) -> Totals | None:
         header, stated = self._header, self._records["length"].to_numpy()
         if header.num_postings_lists >= header.total_postings_lists:
-            if not self.has_impacts and (n := np.count_nonzero(stated != counted)):
-                note(
-                    f"Lengths were counted from the postings: {n:,} differ from the file's, and "
-                    f"they sum to {counted.sum():,}, not {stated.sum():,}."
-                )
+            if not self.has_impacts:
+                self._compare(stated, counted)
             return None
         # A rounded length may be less than what these few terms have alone.
         lengths = np.maximum(stated, counted)
         if not self.has_impacts and ((stated == 0) & (counted > 0)).any():
             raise self._damaged("it holds only some terms, and lacks the lengths of documents")
         n_tokens = header.total_terms_in_collection or int(lengths.sum())
+        if not self.has_impacts and n_tokens < counted.sum():
+            raise self._damaged(f"its postings exceed the {n_tokens:,} tokens that it counts")
         return Totals(lengths, n_tokens, header.total_postings_lists)
 
     def documents(self) -> Iterator[DocumentBatch]:
         ids = self._records["doc_id"]
         yield DocumentBatch(ids, pl.DataFrame(), self.name, np.arange(1, len(ids) + 1))
+
+    def _compare(self, stated: np.ndarray, counted: np.ndarray) -> None:
+        """Rounded lengths differ a little. Even counting stop words would not double them."""
+        if stated.sum() > 2 * counted.sum():
+            raise UserError(
+                f"{self.name} says that it has every term, but its postings hold {counted.sum():,} "
+                f"tokens and its documents {stated.sum():,}; export it again, with the size of "
+                "the whole vocabulary as total_postings_lists"
+            )
+        if n := np.count_nonzero(stated != counted):
+            note(
+                f"Lengths were counted from the postings: {n:,} differ from the file's, and "
+                f"they sum to {counted.sum():,}, not {stated.sum():,}."
+            )
 
     @cached_property
     def _records(self) -> pl.DataFrame:

@@ -90,6 +90,7 @@ def aggregates(index: Index, scorer: Scorer, corpus: Corpus, threads: int) -> tu
     declared = (model.term_aggregates, model.doc_aggregates)
     if declared == (Scorer.term_aggregates, Scorer.doc_aggregates):
         return {}, {}
+    index.require_all_terms(needed_by=f"{scorer!r} sums over the vocabulary, and so")
     folder, state = index.path / "aggregates", digest(index.parts)
     try:
         stem = f"{state}-{fingerprint(scorer)}"

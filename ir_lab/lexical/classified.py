@@ -13,7 +13,7 @@ from ir_lab.core.topics import Topics
 from ir_lab.index.index import Index
 from ir_lab.language.classifiers.classifier import Classifier
 from ir_lab.language.classifiers.linear import Linear
-from ir_lab.lexical.running_text import require_text
+from ir_lab.lexical.running_text import require_words
 
 _DOCS_AT_ONCE = 1 << 16
 
@@ -29,7 +29,8 @@ class _Classified(Spec, Stage):
     avoid: str | None = None
 
     def __post_init__(self) -> None:
-        require_text(self.index)
+        require_words(self.index)
+        self.index.require_text(needed_by=self.name)
         self.require(isinstance(self.classifier, Classifier), "give it Classifier.load(path)")
         self.require(
             (self.want is None) != (self.avoid is None), "give a label as either want or avoid"

@@ -16,7 +16,7 @@ from ir_lab.language.classifiers.linear import LinearModel
 from ir_lab.language.classifiers.models import LINEAR_MODELS
 from ir_lab.lexical.evidence import Evidence
 from ir_lab.lexical.feedback import Feedback
-from ir_lab.lexical.running_text import require_text
+from ir_lab.lexical.running_text import require_words
 
 _ROWS_AT_ONCE = 1 << 18
 
@@ -45,7 +45,7 @@ class ClassifierRerank(Feedback):
     def transform(self, topics: Topics, run: Run | None) -> tuple[Topics, Run]:  # type: ignore[override]
         if not isinstance(self.index, Index):
             raise UserError(f"{self!r} needs a lexical index as its first argument")
-        require_text(self.index)
+        require_words(self.index)
         run = self.candidates(run)
         if not np.isfinite(run.scores).all():
             raise UserError(f"{self!r} cannot scale infinite scores; replace them in the run")

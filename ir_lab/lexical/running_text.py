@@ -34,7 +34,8 @@ def read_text(
     return read_text(Index.open(paths[0]), tokens=tokens, language=language, fields=fields)
 
 
-def require_text(index: Index) -> None:
+def require_words(index: Index) -> None:
+    """Refuse anything but an index that counts the words of texts."""
     if not isinstance(index, Index):
         raise UserError(f"expected a lexical index, not {index!r}")
     if index.has_impacts:
@@ -42,7 +43,9 @@ def require_text(index: Index) -> None:
 
 
 def _stored_text(index: Index, fields: str | None) -> Text:
-    require_text(index)
+    require_words(index)
+    index.require_text(needed_by="running text")
+    index.require_analyzer(needed_by="running text")
     names = index.fields
     if fields:
         names = [names[index.field_number(name.strip())] for name in fields.split(",")]

@@ -8,16 +8,18 @@ import numpy as np
 
 from ir_lab.core.errors import UserError
 from ir_lab.core.run import Run, checked_depth
+from ir_lab.index.impacts import Verbatim
 from ir_lab.index.index import Index
 from ir_lab.language.corpus import Tokenizer
 from ir_lab.lexical.evidence import Evidence
-from ir_lab.lexical.running_text import require_text
+from ir_lab.lexical.running_text import require_words
 
 
 class Suggestion(NamedTuple):
     """`word` is the usual spelling of `term` in the given documents, of which `given` hold it.
 
-    `cf` and `df` count its uses and its documents in the whole collection.
+    `cf` and `df` count its uses and its documents in the whole collection. An index without text
+    gives the term for the word.
     """
 
     word: str
@@ -36,7 +38,7 @@ def suggest_terms(
     p is the mean of tf / length over the documents, so a term's score is its part of the
     Kullback-Leibler divergence of their language model from the collection's.
     """
-    require_text(index)
+    require_words(index)
     doc_ids = [doc_ids] if isinstance(doc_ids, str) else list(dict.fromkeys(map(str, doc_ids)))
     if not doc_ids:
         raise UserError("give the id of at least one relevant document")
@@ -48,10 +50,10 @@ def suggest_terms(
     scores[np.isin(terms, index.analyzer.terms(query))] = 0
     best = np.argsort(-scores, kind="stable")[: checked_depth(k)]
     given = np.bincount(counts.indices, minlength=len(terms))
-    words = _spellings(index, index.texts(doc_ids))
+    words = _spellings(index, doc_ids)
     return [
         Suggestion(
-            words[terms[n]],
+            words.get(terms[n], terms[n]),
             terms[n],
             float(scores[n]),
             *map(int, (given[n], found.cf[n], found.df[n])),
@@ -60,7 +62,10 @@ def suggest_terms(
     ]
 
 
-def _spellings(index: Index, texts: list[str]) -> dict[str, str]:
+def _spellings(index: Index, doc_ids: list[str]) -> dict[str, str]:
+    if not index.has_text or isinstance(index.analyzer, Verbatim):
+        return {}
+    texts = index.texts(doc_ids)
     words, _ = Tokenizer.named("words", index.analyzer).split(texts)
     pairs = Counter(zip(index.analyzer.tokens(texts)[0], words, strict=True))
     return dict(pair for pair, _ in reversed(pairs.most_common()))

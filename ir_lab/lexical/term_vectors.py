@@ -13,7 +13,7 @@ from ir_lab.core.spec import Spec
 from ir_lab.core.stage import Stage
 from ir_lab.index.index import Index
 from ir_lab.language.vectors.vectors import WordVectors, cosine_blocks, unit_rows
-from ir_lab.lexical.running_text import require_text
+from ir_lab.lexical.running_text import require_words
 
 Weights = dict[str, float]
 
@@ -67,7 +67,9 @@ class VectorStage(Spec, Stage):
     word_vectors: WordVectors = field(repr=False)
 
     def __post_init__(self) -> None:
-        require_text(self.index)
+        require_words(self.index)
+        self.index.require_all_terms(needed_by=self.name)
+        self.index.require_analyzer(needed_by=self.name)
         self.require(isinstance(self.word_vectors, WordVectors), "give it WordVectors.load(path)")
 
     def neighbours(self, queries: Sequence[Weights], k: int) -> list[Weights]:
