@@ -1,5 +1,6 @@
 """A dask cluster as the place where work is done. Dask schedules, and redoes what is lost."""
 
+import logging
 import secrets
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -50,6 +51,10 @@ def _client(cluster: Any, stack: ExitStack) -> Any:
             f"cannot reach a dask scheduler at {cluster!r} ({error}); start one with `dask "
             "scheduler`, and give the address that it prints, such as tcp://127.0.0.1:8786"
         ) from None
+    # It logs tracebacks about a lost scheduler, which we report in a line.
+    logger = logging.getLogger("distributed.client")
+    stack.callback(logger.setLevel, logger.level)
+    logger.setLevel(logging.CRITICAL)
     stack.callback(client.close)
     return client
 

@@ -72,9 +72,11 @@ def fingerprint(*values: object) -> str:
 def is_users_module(name: str) -> bool:
     """Whether a loaded module is a file of the user's: not Python's, a library's or ours."""
     module = sys.modules.get(name)
-    file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-    is_ours = name.partition(".")[0] == "ir_lab"
-    return bool(file and not is_ours and not file.startswith(_INSTALLED) and file.endswith(".py"))
+    facts = vars(module) if isinstance(module, ModuleType) else {}
+    if facts.get("__name__") != name or name.partition(".")[0] == "ir_lab":  # an alias, or ours
+        return False
+    file = facts.get("__file__") or ""
+    return file.endswith(".py") and not file.startswith(_INSTALLED)
 
 
 def lazy_attributes(value: object) -> set[str]:

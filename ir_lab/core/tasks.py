@@ -27,9 +27,8 @@ class Outcome(NamedTuple):
 
 def packed(value: object) -> bytes:
     """A user's own code goes with it, since a worker may have none of it, or an older state."""
-    by_value = set(cloudpickle.list_registry_pickle_by_value())
-    own = [m for name, m in list(sys.modules.items()) if is_users_module(name)]
-    own = [module for module in own if module.__name__ not in by_value]
+    names = sys.modules.keys() - cloudpickle.list_registry_pickle_by_value()
+    own = [sys.modules[name] for name in names if is_users_module(name)]
     buffer = io.BytesIO()
     for module in own:
         cloudpickle.register_pickle_by_value(module)

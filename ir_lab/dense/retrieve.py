@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ir_lab.core.errors import UserError, note, some_of
-from ir_lab.core.executor import Advance, thread_count
+from ir_lab.core.executor import Advance, cluster_in_use, thread_count
 from ir_lab.core.hits import Hits
 from ir_lab.core.progress import progress
 from ir_lab.core.run import Run, checked_depth
@@ -55,6 +55,8 @@ class DenseRetrieve(Stage):
 
     def batches(self, topics: Topics) -> Iterator[Run]:
         """The run for `topics` in consecutive parts, for writing in bounded memory."""
+        if self.approximate and cluster_in_use.get():
+            note(f"{self.approximate!r} is searched on this machine, not on the cluster.")
         queries = self._vectors(topics)
         size = max(1, _MAX_BATCH_ROWS // min(self.k, self.index.n_docs))
         for start in range(0, max(len(topics), 1), size):

@@ -279,6 +279,16 @@ def test_a_run_is_reproduced_without_its_cluster(cli, collection, sharded, tmp_p
     assert cli("reproduce", run).code == 0
 
 
+def test_a_scheduler_that_dies_is_an_error(tmp_path):
+    def work(pid, advance):
+        os.kill(pid, signal.SIGKILL)
+
+    with local_cluster(tmp_path, 1) as client, pytest.raises(ir.UserError, match="lost the sched"):
+        pid = client.run_on_scheduler(os.getpid)
+        with ir.on_cluster(client.scheduler.address):
+            list(spread(work, [pid], lambda amount: None))
+
+
 def test_a_workers_notes_are_shown_here_once(client, caplog):
     def work(item, advance):
         logging.getLogger("ir_lab").warning("Mind the gap.")
