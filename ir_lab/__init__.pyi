@@ -119,3 +119,14 @@ from .ltr.ranker import Ranker as Ranker
 from .ltr.svm import SvmPropDCG as SvmPropDCG
 from .ltr.svm import SvmPropRank as SvmPropRank
 from .ltr.trees import LambdaMART as LambdaMART
+from .report.click_plots import plot_click_rate as plot_click_rate
+from .report.click_plots import plot_click_study as plot_click_study
+from .report.click_plots import plot_propensities as plot_propensities
+from .report.html_report import HtmlReport as HtmlReport
+from .report.run_plots import plot_by_depth as plot_by_depth
+from .report.run_plots import plot_precision_recall as plot_precision_recall
+from .report.run_plots import plot_topic_differences as plot_topic_differences
+from .report.sources import html_report as html_report
+from .report.sources import study_report as study_report
+from .report.style import save_plot as save_plot
+from .report.tuning_plots import plot_tuning as plot_tuning

@@ -12,7 +12,8 @@ from ir_lab.cli.printing import OutputFormat, print_table
 
 def demo(
     output: Annotated[
-        Path, Option("--output", "-o", help="The folder in which to write runs/ and qrels/.")
+        Path,
+        Option("--output", "-o", help="The folder in which to write runs/, qrels/ and demo.html."),
     ] = Path(),
     keep: Annotated[
         Path | None, Option(help="Keep the documents, topics and index in this new folder.")
@@ -35,4 +36,9 @@ def demo(
         from ir_lab.experiments.demo_neural import neural_rows
 
         rows.append(partial(neural_rows, encoder=Encoder(encoder or "minilm")))
-    print_table(run_demo(output, rows=rows, keep=keep, seed=seed), format)
+    found = run_demo(output, rows=rows, keep=keep, seed=seed)
+    print_table(found.table, format)
+
+    from ir_lab.report.sources import write_demo_report  # now, so that the table comes sooner
+
+    write_demo_report(found, output)

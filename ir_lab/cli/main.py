@@ -25,6 +25,7 @@ VERBS: list[str] = [
     "check",
     "demo",
     "run",
+    "report",
     "cache",
     "reproduce",
     "features",

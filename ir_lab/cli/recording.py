@@ -33,6 +33,7 @@ RUN_VERBS = {
 FURTHER_OUTPUTS = {
     "search": ("residual_qrels",),
     "demo": ("keep",),
+    "report": ("plots",),
     "bitext filter": ("dropped",),
     "classify split": ("train", "test"),
 }

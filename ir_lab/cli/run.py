@@ -26,16 +26,21 @@ def run(
     no_cache: Annotated[bool, Option("--no-cache", help="Compute everything afresh.")] = False,
     run_code: RunCode = False,
     cluster: Cluster = None,
+    no_report: Annotated[bool, Option("--no-report", help="Do not write report.html.")] = False,
     format: OutputFormat = "table",
 ) -> None:
-    """Run the study that a file describes, and write its runs, tables and manifest."""
+    """Run the study that a file describes, and write its runs, tables and report."""
     from ir_lab.experiments.study import check_study, run_study
+    from ir_lab.experiments.study_folder import REPORT, report_key
 
     if cache and no_cache:
         raise UserError("give --cache or --no-cache, not both")
     if check:
         print(check_study(file, run_code=run_code))
-    else:
-        print(
-            run_study(file, output, cache=cache or not no_cache, run_code=run_code).render(format)
-        )
+        return
+    study = run_study(file, output, cache=cache or not no_cache, run_code=run_code)
+    print(study.render(format), flush=True)
+    if not no_report and report_key(study.folder / REPORT) != study.key:
+        from ir_lab.report.sources import write_study_report  # slow to import
+
+        write_study_report(study)

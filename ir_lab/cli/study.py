@@ -51,6 +51,8 @@ def study(
     """Simulate clicks on labelled features, train on them, and compare the learners."""
     from ir_lab.experiments.click_study import DEFAULT_LEARNERS, SWEEPS, Setting, click_study
     from ir_lab.formats.letor import read_letor
+    from ir_lab.report.click_plots import plot_click_study
+    from ir_lab.report.style import save_plot
 
     chosen: dict[str, list[float]] = {}
     for sweep in sweeps or SWEEPS:
@@ -75,4 +77,7 @@ def study(
     )
     print_table(results.table(), format)
     results.write(output)
+    plot = plot_click_study(results)
+    for name in ("study.png", "study.pdf"):
+        save_plot(plot, output / name)
     note(f"Wrote study.csv, study.png and study.pdf to {output}.")

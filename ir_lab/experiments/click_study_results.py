@@ -1,8 +1,7 @@
-"""A click study's results, as a table and as plots."""
+"""A click study's results. `plot_click_study` draws them."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -11,12 +10,6 @@ from ir_lab.core.errors import StrPath
 from ir_lab.core.tables import Cell, Figure, Table
 
 PRODUCTION, SKYLINE = "production", "skyline"
-_AXES = {
-    "clicks": "Training clicks",
-    "eta": "Severity of position bias (eta)",
-    "noise": "Chance of a click on an irrelevant result",
-    "assumed-eta": "Eta assumed by the learner",
-}
 
 
 def naive_name(learner: str) -> str:
@@ -51,52 +44,17 @@ class ClickStudy:
             f"mean ± standard error over seeds ({self.frame['seed'].n_unique()}).",
             f"Unless varied: {self.defaults}.",
         ]
-        return Table(["setting", *self._systems], rows, notes)
-
-    def plot(self) -> Any:
-        """A matplotlib figure, with a panel for each sweep."""
-        from matplotlib.figure import Figure as Plot
-
-        sweeps = self.means().partition_by("sweep", maintain_order=True)
-        columns = min(len(sweeps), 2)
-        rows = -(-len(sweeps) // columns)
-        plot = Plot(figsize=(max(7, 5 * columns), 3.6 * rows + 0.8), layout="constrained")
-        for place, sweep in enumerate(sweeps, 1):
-            axes = plot.add_subplot(rows, columns, place)
-            for system, style in self._styles().items():
-                line = sweep.filter(pl.col("system") == system).sort("value").fill_null(0)
-                x, y, error = line["value"], line["dcg"], line["error"]
-                axes.plot(x, y, label=system.replace("$", r"\$"), marker=".", **style)
-                axes.fill_between(x, y - error, y + error, color=style["color"], alpha=0.1, lw=0)
-            name = sweep[0, "sweep"]
-            axes.set_xscale("log" if name == "clicks" else "linear")
-            axes.set(xlabel=_AXES[name], ylabel="Average DCG per relevant document")
-        plot.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
-        return plot
+        return Table(["setting", *self.systems], rows, notes)
 
     def write(self, folder: StrPath) -> None:
-        """Write `study.csv`, with every seed's result, and the plots as `study.png` and `.pdf`."""
+        """Write `study.csv`, with every seed's result."""
         with atomic_file(Path(folder) / "study.csv") as path:
             rows = Table(self.frame.columns, self.frame.rows())
             path.write_text(rows.render("csv") + "\n", encoding="utf-8")
-        plot = self.plot()
-        with atomic_file(Path(folder) / "study.png") as path:
-            plot.savefig(path, dpi=150)
-        with atomic_file(Path(folder) / "study.pdf") as path:
-            plot.savefig(path, metadata={"CreationDate": None})
 
     @property
-    def _systems(self) -> list[str]:
+    def systems(self) -> list[str]:
         return self.frame["system"].unique(maintain_order=True).to_list()
-
-    def _styles(self) -> dict[str, dict[str, Any]]:
-        """A learner and its naive twin share a colour."""
-        styles = {PRODUCTION: {"color": "grey", "ls": ":"}, SKYLINE: {"color": "black", "ls": ":"}}
-        learners = [system for system in self._systems if naive_name(system) in self._systems]
-        for number, learner in enumerate(learners):
-            styles[learner] = {"color": f"C{number}", "ls": "-"}
-            styles[naive_name(learner)] = {"color": f"C{number}", "ls": "--"}
-        return styles
 
     def __repr__(self) -> str:
         return repr(self.table())

@@ -23,7 +23,7 @@ from ir_lab.core.stage import Stage
 from ir_lab.core.tables import Table
 from ir_lab.core.topics import Topics
 from ir_lab.experiments.demo_collection import Collection, docstring_collection
-from ir_lab.experiments.experiment import experiment
+from ir_lab.experiments.experiment import Experiment, experiment
 from ir_lab.index.index import Index
 from ir_lab.lexical import models
 from ir_lab.lexical.retrieve import Retrieve
@@ -59,12 +59,30 @@ class Lab:
         clicks = simulate_clicks(logged, self.train_qrels, users, clicks=CLICKS, seed=self.seed)
         return logged, clicks
 
+    def swap_experiment(self) -> ClickLog:
+        """The same users, on pages whose top result is swapped, from which bias can be told."""
+        logged, users = self.log[0].top(10), PositionBased(eta=1)
+        return simulate_clicks(
+            logged, self.train_qrels, users, clicks=CLICKS, randomise="swap", seed=self.seed
+        )
+
 
 class Rows(NamedTuple):
     """Systems under names that suit a file, and what a reader of the table should know of them."""
 
     systems: Mapping[str, Stage]
     notes: Sequence[str] = ()
+
+
+class Demo(NamedTuple):
+    """`table` is for printing, and the rest for a report. The files are named by `prefix`."""
+
+    table: Table
+    prefix: str
+    result: Experiment
+    pipelines: Mapping[str, str]
+    clicks: Mapping[str, ClickLog]
+    remarks: Sequence[str]
 
 
 def lexical_rows(lab: Lab) -> Rows:
@@ -103,7 +121,7 @@ def run_demo(
     rows: Sequence[Callable[[Lab], Rows]] = CORE_ROWS,
     keep: StrPath | None = None,
     seed: int = 0,
-) -> Table:
+) -> Demo:
     """Score the systems of `rows` on held-out topics, and write `folder`'s runs/ and qrels/.
 
     The documents, topics and index are temporary, unless `keep` names a folder for them.
@@ -128,19 +146,21 @@ def run_demo(
         systems = {name: system for group in groups for name, system in group.systems.items()}
         note(f"Ranking {len(test):,} topics with {len(systems)} systems.")
         runs = {name: replace(system.run(test), tag=name) for name, system in systems.items()}
-        table = experiment(runs, test, qrels, MEASURES, baseline=next(iter(runs))).table()
+        result = experiment(runs, test, qrels, MEASURES, baseline=next(iter(runs)))
+        clicks = {"training log": lab.log[1], "swap experiment": lab.swap_experiment()}
         prefix = _publish(runs, qrels, Path(folder), Path(scratch))
 
     qrels_stem, runs_stem = (shlex.quote(str(Path(folder, n, prefix))) for n in ("qrels", "runs"))
-    notes = [
-        *table.notes,
+    remarks = [
         f"The documents are {len(index):,} docstrings of NumPy and SciPy. A topic is a function's",
         "summary line, removed from its document. No one judged relevance: that function gets",
         'grade 2, and the functions in its "See Also" section get grade 1.',
         *(line for group in groups for line in group.notes),
-        f"To score the runs again: ir-lab evaluate {qrels_stem}.qrels {runs_stem}.*.trec",
     ]
-    return replace(table, notes=notes)
+    again = f"To score the runs again: ir-lab evaluate {qrels_stem}.qrels {runs_stem}.*.trec"
+    table = replace(result.table(), notes=[*result.table().notes, *remarks, again])
+    pipelines = {name: repr(system) for name, system in systems.items()}
+    return Demo(table, prefix, result, pipelines, clicks, remarks)
 
 
 def _save(collection: Collection, test: Topics, workspace: Path) -> Path:

@@ -1,6 +1,7 @@
 """A study's folder of results, and reading it. docs/experiments.md gives the layout."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 KIND = "study"
 VERSION = 1
 MANIFEST = "study.json"
+REPORT = "report.html"  # drawn from the other files, and so not in the manifest
 SUFFIXES: dict[Format, str] = {
     "table": "txt",
     "markdown": "md",
@@ -57,7 +59,11 @@ class Study:
 
     def means(self, collection: str | None = None) -> dict[str, dict[str, float]]:
         """By system, then by measure."""
-        return self._json(self._entry(collection)["report"])["runs"]
+        return self.figures(collection)["runs"]
+
+    def figures(self, collection: str | None = None) -> dict[str, Any]:
+        """All that `ir-lab evaluate --per-topic --format json` would print."""
+        return self._json(self._entry(collection)["report"])
 
     def topics(self, collection: str | None = None) -> "ir.Topics":
         return ir.Topics.read(self.path(self._entry(collection)["topics"]))
@@ -85,6 +91,11 @@ class Study:
     def is_whole(self) -> bool:
         return all(checksum(self.path(name)) == own for name, own in self.manifest["files"].items())
 
+    @property
+    def key(self) -> str:
+        """Stands for the folder's files. The study's report carries it."""
+        return digest(self.manifest["files"])
+
     def render(self, format: Format = "table") -> str:
         if format not in SUFFIXES:
             raise UserError.unknown("format", format, SUFFIXES)
@@ -110,6 +121,15 @@ class Study:
 
     def _json(self, name: str) -> Any:
         return json.loads(self.path(name).read_bytes())
+
+
+def report_key(path: Path) -> str:
+    """What a report that a command wrote unasked was drawn from. Empty for any other file."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        found = re.search(rb'<meta name="ir-lab-report" content="(\w*)">', file.read(1024))
+    return found[1].decode() if found else ""
 
 
 def study_to_replace(folder: Path) -> Study | None:

@@ -58,7 +58,7 @@ def test_the_table_is_that_of_the_written_files(cli, tmp_path, monkeypatch):
     assert printed == pytest.approx({name: scored.mean("nDCG@10", name) for name in runs})
     assert all(set(run.topic_ids) == set(qrels.topic_ids) for run in runs.values())
     assert printed["propdcg"] > printed["bm25"] > 0.4
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["qrels", "runs"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["demo.html", "qrels", "runs"]
 
 
 def test_no_file_is_replaced_and_a_second_demo_adds_none(tmp_path):
@@ -66,9 +66,9 @@ def test_no_file_is_replaced_and_a_second_demo_adds_none(tmp_path):
     mine.parent.mkdir()
     mine.write_text("my own run")
 
-    first = run_demo(tmp_path, rows=[bm25_row])
+    first = run_demo(tmp_path, rows=[bm25_row]).table
     written = files_in(tmp_path)
-    second = run_demo(tmp_path, rows=[bm25_row])
+    second = run_demo(tmp_path, rows=[bm25_row]).table
 
     assert mine.read_text() == "my own run"
     assert {path.name for path in written} == {mine.name, "demo-2.bm25.trec", "demo-2.qrels"}

@@ -16,6 +16,7 @@ SEARCH = ("search", "index", "topics.tsv", "-o", "runs/a.trec")
 SIDECAR = Path("runs/.a.trec.json")
 # Verbs whose --output is not a run. That of `run` is a study, which writes its own sidecars.
 OTHER_WRITERS = {
+    "report",
     *("index", "encode", "run", "features", "train"),
     *("clicks simulate", "clicks fit", "clicks study"),
     *("bitext mine", "bitext filter", "encoder train", "encoder pretrain"),
