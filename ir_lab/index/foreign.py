@@ -55,7 +55,7 @@ class ForeignIndex(ABC):
         """All documents in order. If there is no text, every batch's `fields` has no columns."""
 
     def totals(self, counted: np.ndarray) -> Totals | None:
-        """None if the lists are complete. `counted` has each document's sum of tfs."""
+        """None if the lists are complete. `counted` has each document's tokens in them."""
         return None
 
 

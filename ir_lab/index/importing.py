@@ -56,7 +56,7 @@ def import_postings(
         spool = Spool(source, draft.staging, impacts=impacts)
         if not isinstance(analyzer, Verbatim):
             check_analyzer(analyzer, spool.terms, spool.df, source.name)
-        totals = source.totals(spool.tf_sums)
+        totals = source.totals(spool.sizes)
         origin = Origin(Path(source.name).name, False, len(spool.terms), int(spool.sizes.sum()))
         lengths = spool.sizes
         if totals:

@@ -232,7 +232,8 @@ class Index:
             df[held] += segment.df[own[held]]
             cf[held] += segment.cf[own[held]]
         if self.origin and self.origin.is_partial:
-            self.origin.require_absent(self.path, [terms[i] for i in np.flatnonzero(df == 0)])
+            unlisted = [term for term, n in zip(terms, df, strict=True) if not n]
+            self.origin.require_absent(self.path, unlisted)
         return FoundTerms(numbers, df, cf)
 
     def term_stats(self, terms: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

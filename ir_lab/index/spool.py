@@ -7,6 +7,7 @@ import polars as pl
 
 from ir_lab.core.errors import UserError
 from ir_lab.core.ids import first_repeat
+from ir_lab.core.intrinsics import prefetch
 from ir_lab.core.jit import kernel
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of
@@ -23,7 +24,7 @@ class Spool:
         if source.n_docs < 1:
             raise UserError(f"{source.name} has no documents")
         self._path, self._impacts, self._taken = folder / "spool", impacts, 0
-        self.sizes, self.tf_sums = np.zeros((2, source.n_docs), np.int64)
+        self.sizes = np.zeros(source.n_docs, np.int64)
         terms, dfs = [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)]
         with self._path.open("wb") as file, progress("Reading postings", 1.0) as advance:
             for batch in source.postings():
@@ -66,7 +67,7 @@ class Spool:
         if not len(batch.terms) + 1 == len(offsets) or not offsets[-1] == len(docs) == len(tfs):
             raise ValueError("a batch's arrays differ in length")
         pairs, dfs = np.empty((len(docs), 2), np.uint32), np.empty(len(batch.terms), np.int64)
-        bad = _gather(offsets, docs, tfs, self._impacts, pairs, dfs, self.sizes, self.tf_sums)
+        bad = _gather(offsets, docs, tfs, self._impacts, pairs, dfs, self.sizes)
         if bad >= 0:
             term = batch.terms[int(np.searchsorted(offsets, bad, "right")) - 1]
             raise UserError(
@@ -86,7 +87,6 @@ def _gather(
     pairs: np.ndarray,
     dfs: np.ndarray,
     sizes: np.ndarray,
-    tf_sums: np.ndarray,
 ) -> int:
     """Keep the postings whose count is not 0, and add them up. Returns a faulty one, or -1."""
     n = 0
@@ -100,7 +100,6 @@ def _gather(
             if tf:
                 pairs[n, 0], pairs[n, 1] = doc, tf
                 sizes[doc] += 1 if impacts else tf
-                tf_sums[doc] += tf
                 n += 1
         dfs[term] = n - first
     return -1
@@ -117,13 +116,18 @@ def _scatter(
     impacts: np.ndarray,
 ) -> np.ndarray:
     """Move `cursors` past these documents. Returns the terms met, which tokens number from 1."""
-    used, n_used = np.empty(len(cursors), np.int64), 0
+    used, n_used, last = np.empty(len(cursors), np.int64), 0, len(pairs) - 1
     for term in range(len(cursors)):
         at = cursors[term]
         while at < ends[term] and pairs[at, 0] < first_doc + len(places):
+            # Each posting goes to another document's tokens, and would wait for memory.
+            prefetch(places, pairs[min(at + 32, last), 0] - first_doc)
+            ahead = pairs[min(at + 16, last), 0] - first_doc
+            if 0 <= ahead < len(places):
+                prefetch(tokens, places[ahead])
             doc, tf = pairs[at, 0] - first_doc, np.int64(pairs[at, 1])
             if len(impacts):
-                impacts[places[doc]], tf = tf, 1
+                impacts[places[doc]], tf = tf, np.int64(1)
             for place in range(places[doc], places[doc] + tf):
                 tokens[place] = n_used + 1
             places[doc] += tf

@@ -35,7 +35,7 @@ def export_ciff(index: Index, path: StrPath, *, threads: int | None = None) -> N
     vocabulary = index.vocabulary()
     if max(index.n_docs, len(vocabulary)) > _MAX_NUMBER:
         raise UserError(f"CIFF holds at most {_MAX_NUMBER:,} documents, and as many terms")
-    docs = np.concatenate([s.arrivals.astype(np.int64) + s.first_doc for s in index.segments])
+    docs = np.concatenate([s.arrivals + s.first_doc for s in index.segments])
     lengths = _impact_sums(index) if index.has_impacts else index.doc_lengths.astype(np.int64)
     with writing(path) as file:
         _write_header(file, index, len(vocabulary), int(lengths.sum()))
@@ -134,7 +134,7 @@ def _place(
     for i in range(len(lists)):
         shift = cursors[lists[i]] - offsets[i]
         for at in range(offsets[i], offsets[i + 1]):
-            postings[at + shift] = numbers[docs[at]] << 32 | np.int64(tfs[at])
+            postings[at + shift] = np.int64(numbers[docs[at]]) << 32 | np.int64(tfs[at])
         cursors[lists[i]] += offsets[i + 1] - offsets[i]
 
 
