@@ -29,6 +29,7 @@ _STRAY_MARKS = _pattern(rf"\p{{M}}(?<![{_LETTER}\p{{M}}].)\p{{M}}*+")
 
 _CJK = rf"[[\p{{scx=Han}}\p{{scx=Kana}}\p{{scx=Hira}}\p{{sc=Hangul}}\p{{sc=Yi}}]&&{_LETTER}]"
 _SOUTHEAST_ASIAN = r"[[\p{Line_Break=Complex_Context}\p{sc=Javanese}\p{sc=Balinese}]&&\p{L}]"
+UNSPACED_LETTER = f"[{_CJK}{_SOUTHEAST_ASIAN}]"  # a character class, in regex's version 1
 _UNSPACED = _pattern(rf"({_CJK}[{_CJK}\p{{M}}]*+)|{_SOUTHEAST_ASIAN}[{_SOUTHEAST_ASIAN}\p{{M}}]*+")
 _CHARACTER = _pattern(r".\p{M}*+")
 

@@ -78,6 +78,10 @@ class Collection:
         used = {"index": vars(self).get("index"), "dense_index": vars(self).get("vectors")}
         return {key: str(index.path) for key, index in used.items() if index is not None}
 
+    def step_texts(self) -> dict[int, str]:
+        """The file's words for each stage that was made, by the stage's `id`."""
+        return {id(made): text for text, made in self._made.items() if isinstance(made, Stage)}
+
     def file(self, name: str) -> Path:
         return Path(self.inputs.add(name))
 

@@ -46,6 +46,7 @@ class Experiment(Report):
     plans: Mapping[str, Plan]
     pipelines: Mapping[str, str]
     remarks: tuple[str, ...]
+    id_rule: str = "checked"
 
     @property
     def tuning(self) -> dict[str, Tuning]:
@@ -54,15 +55,24 @@ class Experiment(Report):
     def notes(self) -> list[str]:
         return [*super().notes(), *self.remarks]
 
-    def save(self, folder: StrPath, *, collection: str = "main") -> Study:
-        """Write the runs, tables and manifest, as `ir-lab run` does."""
+    def save(
+        self, folder: StrPath, *, collection: str = "main", copy_indexes: bool = False
+    ) -> Study:
+        """Write the runs, tables and manifest, as `ir-lab run` does.
+
+        With `copy_indexes`, the study can be explored wherever it is sent.
+        """
+        from ir_lab.experiments.recipes import indexes_in
         from ir_lab.experiments.study_writer import writing_study
 
         data = {"topics": self.topics, "qrels": self.qrels}
         inputs: dict[str, str | None] = {name: fingerprint(value) for name, value in data.items()}
-        sidecar = Sidecar([], {"seed": self.significance.seed}, inputs)
+        sidecar = Sidecar([], {"seed": self.significance.seed, "ids": self.id_rule}, inputs)
+        indexes: dict[str, Any] = indexes_in([plan.steps for plan in self.plans.values()])
         with writing_study(Path(folder)) as writer:
-            writer.add(collection, self, sidecar, self.pipelines)
+            writer.add(
+                collection, self, sidecar, self.pipelines, copy_indexes=copy_indexes, **indexes
+            )
             writer.finish({})
         return Study.open(folder)
 
@@ -143,6 +153,7 @@ def experiment(
         plans=plans,
         pipelines={name: repr(system) for name, system in systems.items()},
         remarks=(*remarks, *residual.remarks()),
+        id_rule=options.get("ids", "checked"),
         topics=topics,
         qrels=validation.qrels.select(report.topic_ids),
     )

@@ -55,10 +55,10 @@ def run_study(
             while waiting:  # each one's indexes and models are let go before the next
                 collection = waiting.pop(0)
                 result = _experiment(collection, list(study.settings.systems), store)
-                indexes = collection.index_paths() if cache else {}
-                writer.add(
-                    collection.name, result, _sidecar(collection), _pipelines(study), **indexes
-                )
+                indexes: dict[str, Any] = collection.index_paths() if cache else {}
+                described = _sidecar(collection), _pipelines(study)
+                texts = collection.step_texts()
+                writer.add(collection.name, result, *described, texts=texts, **indexes)
                 inputs.update(collection.inputs)
             writer.protect([study.path, *(Path(located(n, study.path)) for n in inputs.checksums)])
             facts = {

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,8 @@ from ir_lab.core.errors import UserError
 from ir_lab.core.provenance import Sidecar
 from ir_lab.core.stage import Pipeline
 from ir_lab.core.tables import Table, to_json
-from ir_lab.experiments.runner import stages_in
+from ir_lab.experiments.recipes import RecipeWriter
+from ir_lab.experiments.runner import Steps, stages_in
 from ir_lab.experiments.study_file import check_names
 from ir_lab.experiments.study_folder import (
     KIND,
@@ -52,9 +54,12 @@ class StudyWriter:
         result: "Experiment",
         sidecar: Sidecar,
         pipelines: Mapping[str, str],
+        *,
+        texts: Mapping[int, str] | None = None,
+        copy_indexes: bool = False,
         **indexes: str,
     ) -> None:
-        """One collection's files."""
+        """One collection's files. `texts` is as for `RecipeWriter`."""
         check_names([name])
         check_names(result.runs)
         home = f"collections/{name}"
@@ -68,6 +73,14 @@ class StudyWriter:
             system: {"pipeline": pipelines[system], **self._system(name, system, result, sidecar)}
             for system in result.runs
         }
+        for system, plan in result.plans.items():
+            for number, fold in enumerate(entry["systems"][system]["folds"], 1):
+                steps, trained = plan.steps[number - 1], f"{home}/trained/{system}/fold-{number}"
+                ranker_file = partial(self._ranker_file, steps, trained)
+                fold["steps"] = RecipeWriter(texts or {}, indexes, ranker_file).recipe(steps)
+        for key, source in indexes.items() if copy_indexes else ():
+            indexes[key] = f"{home}/{key}"
+            shutil.copytree(source, self._staging / indexes[key])
         self._entries[name] = entry | indexes
         chosen = {system: tuning.to_dict()["folds"] for system, tuning in result.tuning.items()}
         self._reports[name] = result.to_dict() | {"tuning": chosen}
@@ -139,6 +152,14 @@ class StudyWriter:
         own = replace(sidecar, member=f"{name}/{system}", parameters=parameters)
         own.write(self._staging / run, destination=self._folder / run)
         return {"run": run, "tuning": tuning, "folds": folds}
+
+    def _ranker_file(self, steps: Steps, folder: str, stage: Any) -> str | None:
+        """A trained stage's ranker is in `folder` already. One that came trained is put there."""
+        kind = [own for own in stages_in(steps) if type(own) is type(stage)]
+        name = f"{folder}/{kind.index(stage) + 1}-ranker.json"
+        if not isinstance(stage, Fitted):
+            stage.save(self._staging / (name := name.replace("-ranker.json", "-given.json")))
+        return name if (self._staging / name).is_file() else None
 
     def _tables(self) -> None:
         means = _stacked(self._means)
