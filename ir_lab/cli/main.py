@@ -26,6 +26,7 @@ VERBS: list[str] = [
     "demo",
     "run",
     "report",
+    "serve",
     "cache",
     "reproduce",
     "features",

@@ -1,0 +1,1 @@
+"""The explorer: a local site over a study. docs/explorer.md describes it."""

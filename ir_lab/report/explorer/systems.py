@@ -1,0 +1,112 @@
+"""A study's system, at work again: for new queries, expanded queries and explanations."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ir_lab.core.errors import UserError
+from ir_lab.core.run import Hit
+from ir_lab.core.stage import Pipeline, Stage
+from ir_lab.core.topics import Topics
+from ir_lab.experiments.recipes import Recipe
+from ir_lab.lexical.retrieve import Retrieve
+from ir_lab.report.explorer.workshop import NeedsModel, Workshop
+
+_CHECKED_HITS = 10
+_CHANGED = "it no longer gives the study's scores, so its index or code has changed"
+
+
+class Scoring(NamedTuple):
+    """A system's last search, and the query as the steps before it left it."""
+
+    retrieve: Retrieve
+    topic: Topics
+
+
+class System:
+    """`entry` is its part of the manifest. A new query goes to the fold numbered `usual`, from 0.
+
+    What it cannot do is a UserError, which reads on from "because".
+    """
+
+    def __init__(self, entry: dict[str, Any], workshop: Workshop, usual: int = 0) -> None:
+        self._folds, self._workshop, self._usual = entry["folds"], workshop, usual
+        self._pipeline = entry["pipeline"]
+        self._fold_of = {
+            topic_id: number
+            for number, fold in enumerate(self._folds)
+            for topic_id in fold.get("topic_ids", ())
+        }
+        self._fault = ""
+        self.is_ready = False  # whether it has been seen to work with no neural model
+
+    def describe(self, topic_id: str | None) -> str:
+        """The steps that ranked a topic, or that rank a new query."""
+        if not self._folds:
+            return "a run that was made elsewhere"
+        if not self._fold_of:
+            return self._pipeline
+        number = self._fold_of.get(topic_id, self._usual)
+        recipe = self._folds[number].get("steps", [{}])
+        is_plain = all("step" in step for step in recipe)
+        steps = " >> ".join(step["step"] for step in recipe) if is_plain else self._pipeline
+        return f"fold {number + 1} of {len(self._folds)}: {steps}" if self._folds[1:] else steps
+
+    def search(self, query: Topics) -> list[Hit]:
+        stages = self._stages(self._recipe(None), load_models=True)
+        return Pipeline(stages).run(query).hits(query.ids[0])
+
+    def scoring(self, topic: Topics, topic_id: str | None, *, load_models: bool) -> Scoring:
+        """`topic_id` is the study's own for `topic`, or None for a new query."""
+        recipe = list(self._recipe(topic_id))
+        while recipe[-1].get("step", "").lower().startswith("top("):
+            recipe.pop()
+        if "fuse" in recipe[-1]:
+            raise UserError(f"it fuses {len(recipe[-1]['fuse'])} rankings, and sees no terms")
+        if "ranker" in recipe[-1]:
+            raise UserError("it is a learned function of features, not a sum over terms")
+        last = None
+        with suppress(NeedsModel):
+            [last] = self._stages(recipe[-1:], load_models=False)
+        if not isinstance(last, Retrieve):
+            raise UserError(f"its last step, {recipe[-1].get('step', last)}, is no sum over terms")
+        earlier = self._stages(recipe[:-1], load_models=load_models)
+        return Scoring(last, Pipeline(earlier).transform(topic, None)[0])
+
+    def rehearse(self, topics: Topics, stored: Callable[[str], list[Hit]]) -> None:
+        """Rank a topic of each fold, which loads all that is slow and shows what has changed."""
+        for fold in self._folds:
+            ids = fold.get("topic_ids", topics.ids)
+            topic_id = next((own for own in ids if stored(own)), None)
+            if topic_id is None:
+                continue
+            try:
+                stages = self._stages(self._recipe(topic_id), load_models=False)
+                hits = Pipeline(stages).run(topics.select(topic_id)).hits(topic_id)
+            except (NeedsModel, UserError, OSError):  # each comes again when a page asks
+                return
+            scores = {hit.doc_id: hit.score for hit in hits}
+            if not all(
+                is_same_score(scores.get(hit.doc_id, math.nan), hit.score)
+                for hit in stored(topic_id)[:_CHECKED_HITS]
+            ):
+                self._fault = _CHANGED
+            self.is_ready = not self._fault
+
+    def _recipe(self, topic_id: str | None) -> Recipe:
+        if not self._folds:
+            raise UserError("it is a run that was made elsewhere")
+        if not (recipe := self._folds[self._fold_of.get(topic_id, self._usual)].get("steps")):
+            raise UserError("the study does not record its steps; run the study again")
+        return recipe
+
+    def _stages(self, recipe: Recipe, *, load_models: bool) -> tuple[Stage, ...]:
+        if self._fault:
+            raise UserError(self._fault)
+        return self._workshop.stages(recipe, load_models=load_models)
+
+
+def is_same_score(first: float, second: float) -> bool:
+    """Runs hold single precision."""
+    return math.isclose(first, second, rel_tol=1e-4, abs_tol=1e-5)

@@ -1,0 +1,55 @@
+"""The first page: topics, by where one system loses to another."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ir_lab.report.explorer.view import View
+
+TOPICS_ON_A_PAGE = 50
+_BARS = 200
+
+
+class Row(NamedTuple):
+    topic_id: str
+    text: str
+    value: float
+    other: float
+    difference: float
+
+
+def differences(view: View) -> np.ndarray:
+    values = view.collection.values
+    return np.round(values[view.system][view.measure] - values[view.against][view.measure], 12)
+
+
+def topic_order(view: View) -> list[int]:
+    """Places among the collection's topics: those that pass the filter, sorted."""
+    collection, gains = view.collection, differences(view)
+    own = collection.values[view.system][view.measure]
+    keys = {"losses": (own, gains), "wins": (-own, -gains), "lowest": (gains, own)}
+    order = np.lexsort(keys[view.sort]).tolist() if view.sort in keys else range(len(own))
+    wanted = view.filter.casefold()
+    return [
+        place
+        for place in order
+        if view.filter == collection.topic_ids[place]
+        or wanted in collection.texts[place].casefold()
+    ]
+
+
+def topics_page(view: View) -> dict[str, Any]:
+    collection, gains, order = view.collection, differences(view), topic_order(view)
+    own, other = (collection.values[name][view.measure] for name in (view.system, view.against))
+    pages = view.pages(len(order), TOPICS_ON_A_PAGE)
+    columns = (collection.topic_ids, collection.texts, own, other, gains)
+    quantiles = np.linspace(0, len(gains) - 1, min(len(gains), _BARS)).round().astype(int)
+    return {
+        "rows": [Row(*(column[place] for column in columns)) for place in order[pages.rows]],
+        "pages": pages,
+        "losses": int((gains < 0).sum()),
+        "ties": int((gains == 0).sum()),
+        "wins": int((gains > 0).sum()),
+        "profile": np.sort(gains)[quantiles].tolist(),
+        "scale": float(np.abs(gains).max()) or 1.0,
+    }
