@@ -59,6 +59,9 @@ from .index.index import Index as Index
 from .interop.ciff_export import export_ciff as export_ciff
 from .interop.ir_measures import from_ir_measures as from_ir_measures
 from .interop.ir_measures import to_ir_measures as to_ir_measures
+from .interop.lucene_analysis import LuceneAnalyzer as LuceneAnalyzer
+from .interop.lucene_index import LuceneIndex as LuceneIndex
+from .interop.lucene_retrieve import LuceneRetrieve as LuceneRetrieve
 from .interop.pyterrier import from_pyterrier as from_pyterrier
 from .interop.pyterrier import to_pyterrier as to_pyterrier
 from .interop.sources import import_index as import_index

@@ -13,7 +13,8 @@ _ANALYSIS = "Analysis of queries, which must be that of the source"
 
 def import_(
     source: Annotated[
-        Path, Argument(metavar="SOURCE", help="A CIFF file, which may be compressed.")
+        Path,
+        Argument(metavar="SOURCE", help="A Lucene index, or a CIFF file, which may be compressed."),
     ],
     output: Output,
     overwrite: Overwrite = False,

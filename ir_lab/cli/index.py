@@ -1,8 +1,10 @@
 import time
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from typer import Option
 
+from ir_lab.cli.neural import refuse
 from ir_lab.cli.options import Cluster, Output, Overwrite, Sources, Threads
 from ir_lab.cli.printing import print_table
 from ir_lab.cli.reading import Encoding, Fields
@@ -14,6 +16,10 @@ _ANALYSIS = "Analysis"
 def index(
     sources: Sources,
     output: Output,
+    engine: Annotated[
+        Literal["ir-lab", "lucene"],
+        Option(case_sensitive=False, help="lucene builds the index that Pyserini would."),
+    ] = "ir-lab",
     append: Annotated[bool, Option("--append", help="Add to the index that is there.")] = False,
     overwrite: Overwrite = False,
     positions: Annotated[
@@ -39,13 +45,37 @@ def index(
 ) -> None:
     """Build an inverted index of a collection, with its text."""
     started = time.perf_counter()
+    analysis = {"language": language, "stemmer": stemmer, "stopwords": stopwords}
+    shared: dict = {"threads": threads, "memory": memory, "fields": fields, "encoding": encoding}
+    parts = {"overwrite": overwrite, "positions": positions}
+    if engine == "lucene":
+        from ir_lab import LuceneAnalyzer, LuceneIndex
+
+        unused = {"append": append, "impacts": impacts, "cluster": cluster}
+        refuse("--engine lucene indexes text, all at once and on this machine", **unused)
+        shared |= {"analyzer": LuceneAnalyzer(language, stemmer=stemmer, stopwords=stopwords)}
+        print_table(LuceneIndex.build(sources, output, **parts, **shared).summary())
+    else:
+        _index(sources, output, analysis, shared, append=append, impacts=impacts, **parts)
+    note(f"Wrote {output} in {time.perf_counter() - started:.1f} s.")
+
+
+def _index(
+    sources: list[str],
+    output: Path,
+    analysis: dict,
+    shared: dict,
+    *,
+    append: bool,
+    overwrite: bool,
+    positions: bool,
+    impacts: bool,
+) -> None:
     from ir_lab.analysis.analyzer import Analyzer
     from ir_lab.index.index import Index
     from ir_lab.index.summary import summary
 
-    chosen = language or stemmer or stopwords
-    analyzer = Analyzer(language, stemmer=stemmer, stopwords=stopwords) if chosen else None
-    shared: dict = {"threads": threads, "memory": memory, "fields": fields, "encoding": encoding}
+    analyzer = Analyzer(**analysis) if any(analysis.values()) else None
     if append:
         if overwrite:
             raise UserError("give --append or --overwrite, not both")
@@ -62,4 +92,3 @@ def index(
         shared |= {"analyzer": analyzer, "positions": positions, "impacts": impacts}
         built = Index.build(sources, output, overwrite=overwrite, **shared)
     print_table(summary(built))
-    note(f"Wrote {output} in {time.perf_counter() - started:.1f} s.")

@@ -1,10 +1,11 @@
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ir_lab.cli import neural
+from ir_lab.cli import lucene, neural
 from ir_lab.cli.options import (
     Cluster,
     Depth,
@@ -20,6 +21,7 @@ from ir_lab.core.errors import UserError, note
 
 if TYPE_CHECKING:
     from ir_lab.core.qrels import Qrels
+    from ir_lab.core.run import Run
     from ir_lab.core.topics import Topics
 
 
@@ -58,18 +60,24 @@ def search(
     ] = None,
     device: neural.Device = None,
     trust_remote_code: neural.TrustRemoteCode = False,
+    language: lucene.Language = None,
+    stemmer: lucene.Stemmer = None,
+    stopwords: lucene.Stopwords = None,
+    analyzed: lucene.Analyzed = False,
     topic_field: TopicField = None,
     topic_numbering: TopicNumbering = None,
     qrels_format: QrelsFormat = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Rank the documents of a lexical or dense index for each topic, and write a TREC run."""
+    """Rank the documents of a lexical, dense or Lucene index for each topic into a TREC run."""
     import ir_lab as ir
-    from ir_lab.core.artifact import kind_of
+    from ir_lab.core.artifact import LUCENE_KIND, kind_of
     from ir_lab.formats.runs import write_run
 
     loading = neural.given(encoder=encoder, device=device, trust_remote_code=trust_remote_code)
-    is_dense = kind_of(index) == "dense index"
+    analysis = neural.given(language=language, stemmer=stemmer, stopwords=stopwords)
+    analysis |= neural.given(analyzed=analyzed)
+    kind = kind_of(index)
     queries = ir.Topics.read(
         topics, field=topic_field, numbering=topic_numbering, encoding=encoding
     )
@@ -80,41 +88,77 @@ def search(
         neural.refuse("there is no --feedback-qrels", **judged)
     if residual_qrels and residual_qrels.resolve() == Path(output).resolve():
         raise UserError(f"{output} is named for both outputs; give another name to write to")
-    qrels = None
-    if is_dense:
-        lexical = {"model": model, "feedback": feedback}
-        neural.refuse(f"{index} is a dense index, ranked by its encoder", **lexical)
-        dense = ir.VectorIndex.open(index)
-        vectors = _by_topic(query_vectors, queries) if query_vectors else None
-        stage = ir.DenseRetrieve(
-            dense, k=k, approximate=approximate, query_vectors=vectors, threads=threads
-        )
-        if query_vectors:
-            neural.refuse("--query-vectors takes the encoder's place", **loading)
-        else:
-            loaded = dense.load_encoder(loading.pop("encoder", None), threads=threads, **loading)
-            note("\n".join(loaded.settings.lines()))
-        method, parts = dense.tag, stage.batches(queries)
-    else:
-        from ir_lab.lexical.choosing import scorer_from_spec
-
+    if kind != "dense index":
         unused = {"approximate": approximate, "query_vectors": query_vectors, **loading}
         neural.refuse(f"{index} is not a dense index", **unused)
-        scorer = None if model is None else scorer_from_spec(model, run_files=True)
-        retrieve = ir.Retrieve(ir.Index.open(index), scorer, k=k, threads=threads)
-        method = repr(retrieve.scorer)
-        if feedback is not None:
-            from ir_lab.lexical.feedback import feedback_from_spec
-
-            if feedback_qrels is not None:
-                qrels = ir.Qrels.read(feedback_qrels, format=qrels_format, encoding=encoding)
-            rewriter = feedback_from_spec(feedback, retrieve.index, qrels=qrels)
-            method, queries = f"{method} >> {rewriter!r}", rewriter.after(retrieve, queries)
-        parts = (replace(run, tag=method.replace(" ", "")) for run in retrieve.batches(queries))
+    if kind != LUCENE_KIND:
+        neural.refuse(f"{index} is not a Lucene index", **analysis)
+    qrels, work = None, {"k": k, "threads": threads}
+    if kind == "dense index":
+        lexical = {"model": model, "feedback": feedback}
+        neural.refuse(f"{index} is a dense index, ranked by its encoder", **lexical)
+        method, parts = _dense(index, queries, approximate, query_vectors, loading, work)
+    elif kind == LUCENE_KIND:
+        unused = {"feedback_qrels": feedback_qrels, "cluster": cluster}
+        neural.refuse("Lucene searches on this machine, and without judgments", **unused)
+        opened = lucene.lucene_index(index, analysis)
+        stage = ir.LuceneRetrieve(opened, model, feedback=feedback, k=k, threads=threads)
+        method, parts = stage.method, stage.batches(queries)
+    else:
+        if feedback_qrels is not None:
+            qrels = ir.Qrels.read(feedback_qrels, format=qrels_format, encoding=encoding)
+        method, parts, queries = _lexical(index, queries, model, feedback, qrels, work)
     write_run(parts, output)
     note(f"Wrote {output}: {len(queries):,} topics, ranked by {method}.")
     if qrels is not None:
         _write_residual(qrels, queries, residual_qrels)
+
+
+def _dense(
+    index: Path,
+    topics: "Topics",
+    approximate: str | None,
+    query_vectors: Path | None,
+    loading: dict[str, Any],
+    work: dict[str, Any],
+) -> tuple[str, Iterator["Run"]]:
+    """What ranks, and its run in parts."""
+    import ir_lab as ir
+
+    dense = ir.VectorIndex.open(index)
+    vectors = _by_topic(query_vectors, topics) if query_vectors else None
+    stage = ir.DenseRetrieve(dense, approximate=approximate, query_vectors=vectors, **work)
+    if query_vectors:
+        neural.refuse("--query-vectors takes the encoder's place", **loading)
+    else:
+        folder = loading.pop("encoder", None)
+        loaded = dense.load_encoder(folder, threads=work["threads"], **loading)
+        note("\n".join(loaded.settings.lines()))
+    return dense.tag, stage.batches(topics)
+
+
+def _lexical(
+    index: Path,
+    topics: "Topics",
+    model: str | None,
+    feedback: str | None,
+    qrels: "Qrels | None",
+    work: dict[str, Any],
+) -> tuple[str, Iterator["Run"], "Topics"]:
+    """What ranks, its run in parts, and the topics as feedback left them."""
+    import ir_lab as ir
+    from ir_lab.lexical.choosing import scorer_from_spec
+
+    scorer = None if model is None else scorer_from_spec(model, run_files=True)
+    retrieve = ir.Retrieve(ir.Index.open(index), scorer, **work)
+    method = repr(retrieve.scorer)
+    if feedback is not None:
+        from ir_lab.lexical.feedback import feedback_from_spec
+
+        rewriter = feedback_from_spec(feedback, retrieve.index, qrels=qrels)
+        method, topics = f"{method} >> {rewriter!r}", rewriter.after(retrieve, topics)
+    parts = (replace(run, tag=method.replace(" ", "")) for run in retrieve.batches(topics))
+    return method, parts, topics
 
 
 def _write_residual(qrels: "Qrels", topics: "Topics", path: Path | None) -> None:

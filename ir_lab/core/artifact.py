@@ -21,12 +21,30 @@ from ir_lab.core.errors import StrPath, UserError
 
 MANIFEST = "ir-lab.json"
 Manifest = dict[str, Any]
-_OURS = re.compile(rf".+-[0-9a-f]{{16}}\.pack|\.tmp-.+-{MANIFEST}")
+LUCENE_KIND = "Lucene index"
+LUCENE_PREFIX = "irlab"  # starts the number, in base 36, of each file that Lucene writes for us
+_OURS = re.compile(
+    rf".+-[0-9a-f]{{16}}\.pack|\.tmp-.+-{MANIFEST}|(segments)?_{LUCENE_PREFIX}[0-9a-z]{{7}}([._].+)?"
+)
 
 
 def kind_of(folder: StrPath) -> str:
     """What `folder` holds, such as "lexical index"."""
-    return _load(Path(folder))["kind"]
+    return LUCENE_KIND if lucene_commit(Path(folder)) else _load(Path(folder))["kind"]
+
+
+def lucene_commit(folder: Path) -> Path | None:
+    """In a Lucene index with no manifest of ours, the file that lists its parts."""
+    if not folder.is_dir() or (folder / MANIFEST).exists():
+        return None
+    commits = (path for path in folder.iterdir() if re.fullmatch(r"segments_[0-9a-z]+", path.name))
+    return max(filter(_is_lucenes, commits), key=lambda p: (len(p.name), p.name), default=None)
+
+
+def _is_lucenes(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(13) == b"\x3f\xd7\x6c\x17\x08segments"
+    return False
 
 
 def read_manifest(folder: StrPath, *, kind: str, version: int) -> Manifest:
@@ -58,7 +76,7 @@ class Draft:
     def commit(self, *, kind: str, version: int, parts: list[str], **facts: Any) -> None:
         """Publish `parts`: files in `staging`, or files that `folder` has already.
 
-        Parts are packs, whose names end with their checksums and so never stand for other contents.
+        A part's name never stands for other contents: that of a pack ends with its checksum.
         """
         manifest = {"kind": kind, "version": version, "parts": parts, **facts}
         manifest["checksum"] = _checksum(manifest)
@@ -133,13 +151,14 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
         if not overwrite:
             raise UserError(f"{folder} exists already; give --overwrite to replace it")
     elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(
-            f"{folder} exists and is not an index, so it is never replaced; choose another name"
-        )
+        what = "was made by another program" if lucene_commit(folder) else "is not an index"
+        raise UserError(f"{folder} exists and {what}, so it is never replaced; choose another name")
 
 
 def _load(folder: Path) -> Manifest:
     path = folder / MANIFEST
+    if lucene_commit(folder):
+        raise UserError(f"{folder} is a {LUCENE_KIND}; for this, use `ir-lab import` on it first")
     if not path.is_file():
         cause = f"is not an index: it has no {MANIFEST}" if folder.exists() else "does not exist"
         raise UserError(f"{folder} {cause}; build one with `ir-lab index` or `ir-lab encode`")

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import xxhash
 
-from ir_lab.core.artifact import MANIFEST
+from ir_lab.core.artifact import MANIFEST, lucene_commit
 from ir_lab.core.errors import StrPath
 
 # Those that can change a result.
 _LIBRARIES = re.compile(
     r"(ir_lab|faiss_\w+|gensim|ir_datasets|lightgbm|numba|numpy|polars|pystemmer|python_crfsuite"
-    r"|ranx|regex|scikit_learn|scipy|sentence_transformers|tokenizers|torch|transformers)"
+    r"|pyserini|ranx|regex|scikit_learn|scipy|sentence_transformers|tokenizers|torch|transformers)"
     r"-(.+)\.dist-info"
 )
 
@@ -37,6 +37,8 @@ def checksum(source: StrPath) -> str | None:
     path = Path(source)
     if (path / MANIFEST).is_file():
         path /= MANIFEST
+    elif commit := lucene_commit(path):  # it has a random id for each part
+        path = commit
     elif path.is_dir():
         files = sorted(_files_under(path, ()))
         return digest([(file.relative_to(path).as_posix(), checksum(file)) for file in files])
@@ -71,6 +73,7 @@ def versions() -> dict[str, str]:
         matches = (_LIBRARIES.fullmatch(path.name.lower()) for path in Path(folder).iterdir())
         found |= {match[1]: match[2] for match in matches if match}
     running = xxhash.xxh3_128()
-    for path in sorted(map(str, Path(__file__).parents[1].rglob("*.py"))):
+    package = Path(__file__).parents[1]
+    for path in sorted(map(str, [*package.rglob("*.py"), *package.glob("interop/jvm/*.java")])):
         running.update(Path(path).read_bytes())
     return dict(sorted(found.items())) | {"code": running.hexdigest()}

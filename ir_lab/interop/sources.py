@@ -30,10 +30,11 @@ def import_index(
     """
     if analyzer and analyzed:
         raise UserError("give --analyzed or the options of an analyzer, not both")
+    analyzer = Verbatim() if analyzed else analyzer
     return import_postings(
-        _opened(Path(source), impacts=impacts),
+        _opened(Path(source), analyzer, impacts=impacts),
         path,
-        analyzer=Verbatim() if analyzed else analyzer,
+        analyzer=analyzer,
         impacts=impacts,
         queries=exported_for.texts if exported_for else (),
         overwrite=overwrite,
@@ -42,9 +43,13 @@ def import_index(
     )
 
 
-def _opened(source: Path, *, impacts: bool) -> ForeignIndex:
+def _opened(source: Path, analyzer: Analyzer | None, *, impacts: bool) -> ForeignIndex:
     if source.is_dir():
-        raise UserError(f"{source} is a folder; give a CIFF file")
+        if not any(source.glob("segments_*")):
+            raise UserError(f"{source} is a folder with no Lucene index; give one, or a CIFF file")
+        from ir_lab.interop.lucene_postings import LucenePostings
+
+        return LucenePostings(source, analyzer)
     from ir_lab.interop.ciff import CiffFile
 
     return CiffFile(source, impacts=impacts)
