@@ -20,8 +20,10 @@ from ir_lab.experiments.study_file import check_names
 from ir_lab.experiments.study_folder import (
     KIND,
     MANIFEST,
+    REPORT,
     SUFFIXES,
     VERSION,
+    report_key,
     study_to_replace,
 )
 from ir_lab.experiments.validation import Fitted
@@ -121,6 +123,8 @@ class StudyWriter:
             if checksum(self._folder / name) not in (None, files[name]):
                 raise UserError(f"{self._folder / name} is not the study's own; move it away")
         outdated = [n for n in old.keys() - files.keys() if checksum(self._folder / n) == old[n]]
+        if report_key(self._folder / REPORT) not in ("", digest(files)):
+            (self._folder / REPORT).unlink(missing_ok=True)  # it shows the earlier results
         for name in [*files, MANIFEST]:
             (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self._staging / name).replace(self._folder / name)
