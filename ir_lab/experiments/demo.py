@@ -147,7 +147,7 @@ def run_demo(
         note(f"Ranking {len(test):,} topics with {len(systems)} systems.")
         runs = {name: replace(system.run(test), tag=name) for name, system in systems.items()}
         result = experiment(runs, test, qrels, MEASURES, baseline=next(iter(runs)))
-        clicks = {"training log": lab.log[1], "swap experiment": lab.swap_experiment()}
+        clicks = {"training log": lab.log[1], "swap log": lab.swap_experiment()}
         prefix = _publish(runs, qrels, Path(folder), Path(scratch))
 
     qrels_stem, runs_stem = (shlex.quote(str(Path(folder, n, prefix))) for n in ("qrels", "runs"))

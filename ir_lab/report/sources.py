@@ -81,7 +81,7 @@ def write_demo_report(demo: "Demo", folder: Path) -> None:
     def make() -> HtmlReport:
         result = demo.result
         findings = replace(
-            Findings.of(result.qrels, result.runs, list(result.measures)),
+            Findings.of(result.qrels, result.runs, ["nDCG@10", *result.measures]),
             remarks=[" ".join(demo.remarks)],
             origins={name: Origin(pipeline) for name, pipeline in demo.pipelines.items()},
             topic_texts=result.topics.to_dict(),
