@@ -57,7 +57,8 @@ def _typed_dict(run: Run, dtype: type) -> Any:
     from ranx.data_structures.common import create_bulk
 
     run = run.select(sorted(run.topic_ids))  # it pairs topics by their place
-    doc_ids, values = run.row_doc_ids, run.scores.astype(dtype)
+    doc_ids = run.row_doc_ids
+    values: np.ndarray = run.scores.astype(dtype)
     text = f"<U{doc_ids.str.len_chars().max() or 1!s}"
     topics = [slice(start, stop) for start, stop in pairwise(run.offsets.tolist())]
     return create_bulk(

@@ -64,9 +64,10 @@ class StageTransformer(pt.Transformer):
             return [results]
         return [["qid", "query"], ["qid", "query_toks"], results]
 
-    def schematic(self, *, input_columns: list[str] | None = None) -> dict[str, str]:
+    def schematic(self, *, input_columns: list[str] | None = None) -> dict[str, Any]:
         names = (repr(step).lstrip("<").partition("(")[0] for step in steps_of(self.stage))
-        return {"label": " >> ".join(names)}
+        # Without a link of our own, PyTerrier would download its list of them.
+        return {"label": " >> ".join(names), "help_url": None}
 
     def _validate(self, inp: pd.DataFrame) -> None:
         with pt.validate.any(inp, context=self) as modes:
@@ -106,11 +107,12 @@ class StageTransformer(pt.Transformer):
         made = {*frames.QUERY_COLUMNS, *frames.RESULT_COLUMNS}
         # A new result has only its query's columns. Any other keeps its row's, whatever their name.
         kept = [c for c in inp if c not in made and not (c in out and (are_new or _is_history(c)))]
-        kept += ["docno"] * (not are_new)  # with its type
-        kept += ["features"] * ("features" in inp and not len(inp) and "features" not in out)
-        own = inp[kept].reset_index(drop=True).reindex(rows).reset_index(drop=True)
+        if not are_new and inp["docno"].dtype != out["docno"].dtype:
+            kept.append("docno")  # such as integers
+        if not len(inp):  # there is no array to say how many features there are
+            kept += [c for c in ("features", "feature_names") if c in inp]
         for column in kept:
-            out[column] = own[column]
+            out[column] = inp[column].array.take(rows, allow_fill=True)
         return out
 
     def __repr__(self) -> str:
