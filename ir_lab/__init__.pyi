@@ -14,6 +14,7 @@ from .core.errors import UserError as UserError
 from .core.qrels import Qrels as Qrels
 from .core.run import Run as Run
 from .core.stage import Stage as Stage
+from .core.tables import Table as Table
 from .core.topics import Clause as Clause
 from .core.topics import Topics as Topics
 from .dense.bitext import Bitext as Bitext
@@ -43,6 +44,7 @@ from .evaluation.scoring import evaluate as evaluate
 from .experiments.check import check as check
 from .experiments.classical import HMMRetrieve as HMMRetrieve
 from .experiments.click_study import click_study as click_study
+from .experiments.demo_collection import docstring_collection as docstring_collection
 from .experiments.experiment import Experiment as Experiment
 from .experiments.experiment import experiment as experiment
 from .experiments.learning import Fit as Fit
