@@ -16,11 +16,12 @@ from ir_lab.core.catalog import IdCollector
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import StrPath, UserError, note, some_of
 from ir_lab.core.executor import thread_count
-from ir_lab.core.pack import Pack, PackWriter
+from ir_lab.core.pack import PackWriter
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.core.strings import to_buffers
 from ir_lab.index.building import Budget
+from ir_lab.index.catalog import write_catalog
 from ir_lab.index.foreign import ForeignIndex, Origin
 from ir_lab.index.impacts import Verbatim, write_impacts
 from ir_lab.index.index import FORMAT_VERSION, KIND, Index
@@ -56,12 +57,11 @@ def import_postings(
         spool = Spool(source, draft.staging, impacts=impacts)
         if not isinstance(analyzer, Verbatim):
             check_analyzer(analyzer, spool.terms, spool.df, source.name)
-        totals = source.totals(spool.sizes)
-        origin = Origin(Path(source.name).name, False, len(spool.terms), int(spool.sizes.sum()))
-        lengths = spool.sizes
-        if totals:
+        name, lengths = Path(source.name).name, spool.sizes
+        origin = Origin(name, False, len(spool.terms), int(lengths.sum()))
+        if totals := source.totals(spool.sizes):
             absent = [*_absent(analyzer.tokens(queries)[0], spool, source.name), *spool.empty_terms]
-            origin = Origin(origin.name, True, totals.n_terms, totals.n_tokens, absent)
+            origin = Origin(name, True, totals.n_terms, totals.n_tokens, absent)
             lengths = lengths if impacts else totals.lengths
 
         ids, segments = IdCollector(), []
@@ -76,7 +76,7 @@ def import_postings(
                     segments.append(pack.finish(layouts=layouts, n_docs=len(own), **counts))
                 advance(len(own))
         documents.finish()
-        catalog = _write_catalog(draft.staging, ids, segments, origin)
+        catalog = write_catalog(draft.staging, ids, segments, origin=origin._asdict())
         draft.commit(
             kind=KIND,
             version=FORMAT_VERSION,
@@ -149,17 +149,6 @@ def _write_lists(pack: PackWriter, spool: Spool, lengths: np.ndarray, threads: i
     write_postings(pack, tokens, terms, positions=False, threads=threads)
     if impacts is not None:
         write_impacts(pack, tokens, terms, impacts)
-
-
-def _write_catalog(folder: Path, ids: IdCollector, segments: list[str], origin: Origin) -> str:
-    sorted_ids, places = ids.sorted()
-    with PackWriter(folder, "catalog") as pack:
-        pack.add_strings("ids", sorted_ids)
-        for name in segments:
-            arrivals = Pack(folder / name).array("arrivals")
-            pack.add("places", places[arrivals])
-            places = places[len(arrivals) :]
-        return pack.finish(origin=origin._asdict())
 
 
 class _Documents:

@@ -10,15 +10,19 @@ from ir_lab.core.ids import first_repeat
 from ir_lab.core.intrinsics import prefetch
 from ir_lab.core.jit import kernel
 from ir_lab.core.progress import progress
-from ir_lab.core.ragged import offsets_of
+from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.index.foreign import EMPTY_TERM, ForeignIndex, PostingsBatch
 from ir_lab.index.tokenizing import Tokens
 
 MAX_LENGTH = 1 << 27  # tokens in a document, and about as many in a segment
+_MAPPED_AT_ONCE = 1 << 22
 
 
 class Spool:
-    """`sizes` has each document's number of tokens. An impact is one token, whatever its weight."""
+    """`sizes` has each document's number of tokens. An impact is one token, whatever its weight.
+
+    `terms` have the postings that `df` counts, and `empty_terms` had lists without any.
+    """
 
     def __init__(self, source: ForeignIndex, folder: Path, *, impacts: bool) -> None:
         if source.n_docs < 1:
@@ -39,9 +43,9 @@ class Spool:
         df = np.concatenate(dfs)
         self.empty_terms, self.terms = self.terms.filter(df == 0), self.terms.filter(df > 0)
         self.df = df[df > 0]
-        offsets = offsets_of(self.df)
-        self._cursors, self._ends = offsets[:-1].copy(), offsets[1:]
-        if not offsets[-1]:
+        self._edges = offsets_of(self.df)
+        self._cursors = self._edges[:-1].copy()
+        if not len(self.df):
             raise UserError(f"{source.name} has no postings")
         if self.sizes.max() > MAX_LENGTH:
             raise UserError(
@@ -55,11 +59,12 @@ class Spool:
         offsets = offsets_of(self.sizes[first : self._taken])
         tokens = np.empty(offsets[-1], np.uint32)
         impacts = np.empty(offsets[-1] if self._impacts else 0, np.float32)
-        pairs = np.asarray(np.memmap(self._path, np.uint32, "r")).reshape(-1, 2)
-        used = _scatter(
-            pairs, self._cursors, self._ends, first, offsets[:-1].copy(), tokens, impacts
-        )
-        terms = pl.concat([pl.Series([""]), self.terms.gather(used)], rechunk=True)
+        places, used, n_used = offsets[:-1].copy(), np.empty(len(self.terms), np.int64), 0
+        for piece in pieces(self._edges, _MAPPED_AT_ONCE):  # a page stays in memory while mapped
+            pairs = np.asarray(np.memmap(self._path, np.uint32, "r")).reshape(-1, 2)
+            lists = (pairs, self._cursors, self._edges, piece.start, piece.stop)
+            n_used = _scatter(*lists, first, places, tokens, impacts, used, n_used)
+        terms = pl.concat([pl.Series([""]), self.terms.gather(used[:n_used])], rechunk=True)
         return Tokens(tokens, offsets, lengths), terms, impacts if self._impacts else None
 
     def _checked(self, batch: PostingsBatch, source: ForeignIndex) -> tuple[np.ndarray, np.ndarray]:
@@ -109,17 +114,24 @@ def _gather(
 def _scatter(
     pairs: np.ndarray,
     cursors: np.ndarray,
-    ends: np.ndarray,
+    edges: np.ndarray,
+    first_term: int,
+    end_term: int,
     first_doc: int,
     places: np.ndarray,
     tokens: np.ndarray,
     impacts: np.ndarray,
-) -> np.ndarray:
-    """Move `cursors` past these documents. Returns the terms met, which tokens number from 1."""
-    used, n_used, last = np.empty(len(cursors), np.int64), 0, len(pairs) - 1
-    for term in range(len(cursors)):
+    used: np.ndarray,
+    n_used: int,
+) -> int:
+    """Move some terms' `cursors` past the documents, whose next tokens go to `places`.
+
+    Terms that occur are added to `used`, which tokens count from 1. Returns their new number.
+    """
+    last = len(pairs) - 1
+    for term in range(first_term, end_term):
         at = cursors[term]
-        while at < ends[term] and pairs[at, 0] < first_doc + len(places):
+        while at < edges[term + 1] and pairs[at, 0] < first_doc + len(places):
             # Each posting goes to another document's tokens, and would wait for memory.
             prefetch(places, pairs[min(at + 32, last), 0] - first_doc)
             ahead = pairs[min(at + 16, last), 0] - first_doc
@@ -135,4 +147,4 @@ def _scatter(
         if at > cursors[term]:
             used[n_used], cursors[term] = term, at
             n_used += 1
-    return used[:n_used]
+    return n_used

@@ -44,8 +44,9 @@ def check_analyzer(analyzer: Analyzer, terms: pl.Series, df: np.ndarray, source:
     if len(lost) >= max(_ENOUGH, 2 * len(kept)):
         examples = some_of([f"{other!r} for {own!r}" for own, other in lost], 3)
         raise UserError(
-            f"{source} was not made by {analyzer!r}: it has {examples}. It looks like English "
-            f"under --stemmer {stemmer}; give that, or --analyzed if your queries are terms already"
+            f"{source} was not made by {analyzer!r}: it has {examples}. Its English words "
+            f"look like those of --stemmer {stemmer}; name the analyzer that made it, or give "
+            "--analyzed if your queries are terms already"
         )
 
 

@@ -11,6 +11,7 @@ import ir_lab as ir
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.ragged import offsets_of
 from ir_lab.core.topics import Clause
+from ir_lab.index import spool
 from ir_lab.index.building import Budget
 from ir_lab.index.foreign import ForeignIndex, PostingsBatch
 from ir_lab.index.impacts import Verbatim
@@ -58,6 +59,7 @@ def built(texts, tmp_path_factory):
 def bare(texts, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Budget, "segment_bytes", 30_000)
+        patch.setattr(spool, "_MAPPED_AT_ONCE", 500)
         return import_postings(
             InMemory(texts), tmp_path_factory.mktemp("b") / "i", analyzer=ENGLISH
         )
@@ -158,7 +160,7 @@ def test_a_wrong_stemmer_or_stop_list_is_caught(data, tmp_path, made_by):
 
     check(analyzer)
     for other in {"none", "porter", "english", "german"} - {made_by}:
-        with pytest.raises(ir.UserError, match=f"under --stemmer {made_by};"):
+        with pytest.raises(ir.UserError, match=f"of --stemmer {made_by};"):
             check(ir.Analyzer(stemmer=other, stopwords="none"))
     with pytest.raises(ir.UserError, match="keeps stop words"):
         check(ir.Analyzer(stemmer=made_by))
