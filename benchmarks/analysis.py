@@ -3,14 +3,13 @@
 import argparse
 import random
 import re
-import subprocess
 import tempfile
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
 import ir_lab as ir
-from benchmarks.harness import HERE, best_seconds, data_folder, print_table
+from benchmarks.harness import best_seconds, data_folder, print_table
 from ir_lab.formats.documents import read_documents
 
 QUESTION_SETS = {
@@ -56,7 +55,7 @@ def speed() -> None:
         f"{len(queries):,} queries, one a call": [[query] for query in queries],
     }
     for code in ("zh", "th"):
-        texts = _texts(data_folder() / "multilingual" / QUESTION_SETS[code]) * 10
+        texts = texts_of(data_folder() / "multilingual" / QUESTION_SETS[code]) * 10
         work[f"{sum(map(len, texts)):,} characters of {code}"] = [texts]
     rows = [
         [name, f"{best_seconds(lambda c=calls: [len(analyzer.tokens(t)[0]) for t in c]):.3f}"]
@@ -65,34 +64,38 @@ def speed() -> None:
     print_table(["Input", "Seconds"], rows)
 
 
-def lucene(java: str, jar: str) -> None:
-    samples = {
-        "SciFact": _texts(data_folder() / "adhoc/scifact/corpus.jsonl.gz"),
-        "Wikipedia, every 11th passage": _passages()[::11],
-    }
-    rows = []
-    for name, texts in samples.items():
-        lines = "".join(re.sub(r"[\r\n]", " ", text) + "\n" for text in texts)
-        command = [java, "-cp", jar, HERE / "LuceneTerms.java"]
-        printed = subprocess.check_output(command, input=lines, encoding="utf-8").split("\n")
-        tokens, offsets = ir.Analyzer().tokens(texts)
-        n_theirs = n_ours = n_shared = 0
-        for line, (start, end) in zip(printed[:-1], pairwise(offsets), strict=True):
-            theirs = Counter(filter(None, line.split(" ")))
-            ours = Counter(filter(None, tokens[start:end]))
+def lucene_agreement(texts: list[str]) -> tuple[int, float, float]:
+    """Lucene's number of tokens, the share of those that we give, and that of ours it gives."""
+    n_theirs = n_ours = n_shared = 0
+    for start in range(0, len(texts), 5000):
+        part = texts[start : start + 5000]
+        tokens, offsets = ir.Analyzer().tokens(part)
+        analysed = zip(ir.LuceneAnalyzer().terms_of(part), pairwise(offsets), strict=True)
+        for terms, (first, end) in analysed:
+            theirs, ours = Counter(filter(None, terms)), Counter(filter(None, tokens[first:end]))
             n_theirs += theirs.total()
             n_ours += ours.total()
             n_shared += (theirs & ours).total()
-        shares = (f"{n_shared / total:.3%}" for total in (n_theirs, n_ours))
-        rows.append([name, f"{n_theirs:,}", *shares])
+    return n_theirs, n_shared / n_theirs, n_shared / n_ours
+
+
+def lucene() -> None:
+    samples = {
+        "SciFact": texts_of(data_folder() / "adhoc/scifact/corpus.jsonl.gz"),
+        "Wikipedia passages": _passages(),
+    }
+    rows = []
+    for name, texts in samples.items():
+        n_tokens, *shares = lucene_agreement(texts)
+        rows.append([name, f"{n_tokens:,}", *(f"{share:.3%}" for share in shares)])
     print_table(["Text", "Lucene's tokens", "Of Lucene's, in ours", "Of ours, in Lucene's"], rows)
 
 
 def _passages() -> list[str]:
-    return _texts(sorted((data_folder() / "bench/enwiki-passages").rglob("*.jsonl.gz")))
+    return texts_of(sorted((data_folder() / "bench/enwiki-passages").rglob("*.jsonl.gz")))
 
 
-def _texts(sources: Path | list[Path]) -> list[str]:
+def texts_of(sources: Path | list[Path]) -> list[str]:
     return [text for batch in read_documents(sources) for text in batch.texts()]
 
 
@@ -101,9 +104,5 @@ if __name__ == "__main__":
     parts = parser.add_subparsers(required=True)
     parts.add_parser("languages").set_defaults(part=languages)
     parts.add_parser("speed").set_defaults(part=speed)
-    with_java = parts.add_parser("lucene")
-    with_java.set_defaults(part=lucene)
-    with_java.add_argument("jar", help="Anserini's fat jar")
-    with_java.add_argument("--java", default="java", help="the java command of a JDK 21")
-    options = vars(parser.parse_args())
-    options.pop("part")(**options)
+    parts.add_parser("lucene").set_defaults(part=lucene)
+    parser.parse_args().part()

@@ -8,9 +8,9 @@ Set JAVA_HOME to Java 21. Both indexes are built on first use, with Lucene's Eng
 import argparse
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.harness import (
     WORK,
@@ -29,23 +29,24 @@ POSTINGS_FILES = (".doc", ".tim", ".tip", ".nvd")
 
 def build(shards: list[Path]) -> None:
     import ir_lab as ir
+    from ir_lab.interop.java import anserini_jar, find_java
 
     if not OURS.exists():
         ir.Index.build(shards, OURS)
-    if (LUCENE / "complete").exists():
+    if LUCENE.exists():
         return
-    passages = WORK / "lucene-input"
-    shutil.rmtree(passages, ignore_errors=True)
-    passages.mkdir()
-    for shard in shards:
-        (passages / shard.name).symlink_to(shard)
-    [jar] = peer_python("pyserini").parents[1].glob("lib/*/*/pyserini/resources/jars/*fatjar.jar")
-    run_process(
-        *(Path(os.environ["JAVA_HOME"], "bin", "java"), "-cp", jar),
-        *("io.anserini.index.IndexCollection", "-collection", "JsonCollection"),
-        *("-input", passages, "-index", LUCENE, "-threads", 1, "-storeDocvectors", "-optimize"),
-    )
-    (LUCENE / "complete").touch()
+    # Anserini's own indexer, for one segment and no stored text: Lucene at its smallest and quickest.
+    with TemporaryDirectory(dir=WORK) as scratch:
+        passages, built = Path(scratch, "passages"), Path(scratch, "index")
+        passages.mkdir()
+        for shard in shards:
+            (passages / shard.name).symlink_to(shard)
+        run_process(
+            *(find_java(), "-cp", anserini_jar()),
+            *("io.anserini.index.IndexCollection", "-collection", "JsonCollection"),
+            *("-input", passages, "-index", built, "-threads", 1, "-storeDocvectors", "-optimize"),
+        )
+        built.rename(LUCENE)
 
 
 def time_pyserini(topics: dict[str, str], warm_up: dict[str, str]) -> dict:

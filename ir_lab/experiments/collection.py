@@ -54,10 +54,14 @@ class Collection:
 
     @cached_property
     def analyzer(self) -> Analyzer:
+        return Analyzer(**self._analysis)
+
+    @property
+    def _analysis(self) -> dict[str, Any]:
         entry = self.entry
         stopwords = dict(entry.sources()).get("stopwords")
         words = self.inputs.add(stopwords) if stopwords else entry.stopwords
-        return Analyzer(entry.language, stemmer=entry.stemmer, stopwords=words)
+        return {"language": entry.language, "stemmer": entry.stemmer, "stopwords": words}
 
     @cached_property
     def index(self) -> Index:
@@ -72,6 +76,17 @@ class Collection:
             return ir.VectorIndex.open(self.inputs.add(self.entry.dense_index))
         encoder = self.model(self.entry.encoder or "")
         return self._built(ir.VectorIndex, vars(encoder.settings), encoder=encoder)
+
+    @cached_property
+    def lucene(self) -> Any:
+        if self.entry.lucene_index:
+            named = ir.LuceneAnalyzer(**self._analysis) if any(self._analysis.values()) else None
+            return ir.LuceneIndex.open(self.inputs.add(self.entry.lucene_index), analyzer=named)
+        analyzer = self._lucene_analyzer()
+        return self._built(ir.LuceneIndex, analyzer.to_json(), analyzer=analyzer)
+
+    def _lucene_analyzer(self) -> Any:
+        return ir.LuceneAnalyzer.like(self.index.analyzer if self.entry.index else self.analyzer)
 
     def index_paths(self) -> dict[str, str]:
         """Where the indexes that were used are."""

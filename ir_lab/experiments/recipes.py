@@ -54,6 +54,8 @@ class RecipeWriter:
             return {"features": list(map(repr, stage.scorers)), "runs": runs}
         if isinstance(stage, FromFile):
             return {"unsaved": "it reads a run that was made elsewhere"}
+        if type(stage).__name__ == "LuceneRetrieve":
+            return {"unsaved": "it searches a Lucene index, which the explorer does not open"}
         if getattr(stage, "qrels", None) is not None:
             return {"unsaved": "it feeds back judgments, which the study does not keep"}
         if text := self.texts.get(id(stage)) or _spelled(stage):

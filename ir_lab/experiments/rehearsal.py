@@ -18,6 +18,7 @@ from ir_lab.experiments.stages import Top
 from ir_lab.experiments.study_file import blaming
 from ir_lab.experiments.validation import candidates, holds
 from ir_lab.index.index import Index
+from ir_lab.interop.java import anserini_jar, find_java
 from ir_lab.lexical.feedback import FEEDBACK, Feedback
 
 
@@ -49,7 +50,7 @@ class Rehearsal(Collection):
             if settings.ids not in get_args(IdRule):
                 raise UserError.unknown("ids", settings.ids, get_args(IdRule))
         with blaming(path, f"collections.{self.name}"):
-            _ = self.analyzer, self.data
+            _ = self.entry.lucene_index or self.analyzer, self.data
         for name, entry in self.study.pipelines.items():
             with blaming(path, self.study.key_of(name)):
                 if entry.tune_for:
@@ -67,6 +68,7 @@ class Rehearsal(Collection):
         if self.entry.index:
             return super().index
         self._require(self._has_documents, "documents or an index")
+        _ = self.analyzer
         return type("Index", (_Unbuilt, Index), {"has_positions": self.entry.positions})()
 
     @property
@@ -75,6 +77,15 @@ class Rehearsal(Collection):
             return super().vectors
         self._require(self._has_documents and self.entry.encoder, "an encoder or a dense_index")
         return type("VectorIndex", (_Unbuilt, ir.VectorIndex), {})()
+
+    @property
+    def lucene(self) -> Any:
+        find_java(), anserini_jar()
+        if self.entry.lucene_index:
+            return super().lucene
+        self._require(self._has_documents, "documents or a lucene_index")
+        self._lucene_analyzer()
+        return type("LuceneIndex", (_Unbuilt, ir.LuceneIndex), {})()
 
     def model(self, name: str) -> NoReturn:
         raise _TooEarly

@@ -22,6 +22,7 @@ from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
 
 if TYPE_CHECKING:
+    from ir_lab.experiments.collection import Collection
     from ir_lab.experiments.pipelines import Setting
 
 STAGES: dict[str, str] = {
@@ -37,6 +38,7 @@ STAGES: dict[str, str] = {
     "vector-expansion": "ir_lab:VectorExpansion",
     "translation-lm": "ir_lab:TranslationLM",
     "dense": f"{__name__}:dense",
+    "lucene": f"{__name__}:lucene",
     "neural-rerank": f"{__name__}:neural_rerank",
     "neural-feature": f"{__name__}:neural_feature",
     "fuse": f"{__name__}:fuse",
@@ -83,6 +85,12 @@ class FromFile(Stage):
 
 def dense(vectors: Any, k: int, approximate: str | None = None) -> Stage:
     return ir.DenseRetrieve(vectors, k=k, approximate=approximate)
+
+
+def lucene(
+    setting: "Collection", k: int, model: str = "bm25", feedback: str | None = None
+) -> Stage:
+    return ir.LuceneRetrieve(setting.lucene, model, feedback=feedback, k=k)
 
 
 def neural_rerank(setting: "Setting", model: str | None = None) -> Stage:

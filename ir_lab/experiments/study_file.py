@@ -31,6 +31,7 @@ class CollectionEntry:
     demo: bool = False
     index: str | None = None
     dense_index: str | None = None
+    lucene_index: str | None = None
     encoder: str | None = None
     train_topics: str | None = None
     train_qrels: str | None = None
@@ -52,7 +53,11 @@ class CollectionEntry:
             raise UserError(f"the key {lacking[0]} is missing; give a file or irds:NAME")
         if empty := [key for key, value in vars(self).items() if value in ("", [])]:
             raise UserError(f"{empty[0]} is empty; give it a value, or remove it")
-        analysis = ("language", "stemmer", "stopwords", "positions")
+        # A Lucene index made elsewhere needs to be told its analyzer.
+        analysis = (
+            *(() if self.lucene_index else ("language", "stemmer", "stopwords")),
+            "positions",
+        )
         if self.index and (given := [key for key in analysis if vars(self)[key]]):
             raise UserError(f"{given[0]} has no effect on an index that is built; remove one")
         if self.dense_index and self.encoder:
@@ -67,7 +72,8 @@ class CollectionEntry:
     def sources(self) -> Iterator[tuple[str, str]]:
         """Each input, with its key."""
         yield from (("documents", name) for name in self.document_sources)
-        for key in ("topics", "qrels", "index", "dense_index", "train_topics", "train_qrels"):
+        indexes = ("index", "dense_index", "lucene_index")
+        for key in ("topics", "qrels", *indexes, "train_topics", "train_qrels"):
             if name := getattr(self, key):
                 yield key, name
         if self.stopwords and self.stopwords.lower() not in ("lucene", "none"):

@@ -13,7 +13,7 @@ from ir_lab.index.impacts import Verbatim
 from ir_lab.interop.java_worker import shared_worker
 
 # Given any other language, Anserini silently takes English.
-_CODES = "ar bn da de en es fa fi fr hi hu id it ja ko nl no pl pt ru sv te th tr uk zh"
+CODES = "ar bn da de en es fa fi fr hi hu id it ja ko nl no pl pt ru sv te th tr uk zh".split()  # noqa: SIM905
 _ONLY_IN_LUCENE = {"bengali": "bn", "telugu": "te", "ukrainian": "uk"}
 _STEMMERS = ("porter", "krovetz", "none")
 
@@ -56,6 +56,15 @@ class LuceneAnalyzer:
             )
         vars(self).update(language=code, stemmer=stemmer, stopwords=stopwords)
 
+    @classmethod
+    def like(cls, ours: Analyzer) -> "LuceneAnalyzer":
+        """Anserini's counterpart of one of ours."""
+        if isinstance(ours, Verbatim):
+            return cls(analyzed=True)
+        if ours == Analyzer(ours.language):
+            return cls(ours.language)
+        return cls(ours.language, stemmer=ours.stemmer, stopwords=ours.stopwords)
+
     def terms(self, text: str) -> list[str]:
         return self.terms_of([text])[0]
 
@@ -86,9 +95,9 @@ class LuceneAnalyzer:
 def _code(language: str) -> str:
     name = language.strip().lower()
     code = _ONLY_IN_LUCENE.get(name, name)
-    if code not in _CODES.split() and (code := language_code(language)) not in _CODES.split():
+    if code not in CODES and (code := language_code(language)) not in CODES:
         raise UserError(
             f"Anserini has no analyzer for the language {language}; choose from "
-            f"{', '.join(_CODES.split())}, or give en with --stemmer none --stopwords none"
+            f"{', '.join(CODES)}, or give en with --stemmer none --stopwords none"
         )
     return code

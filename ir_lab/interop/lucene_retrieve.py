@@ -125,6 +125,11 @@ class LuceneRetrieve(Stage):
             raise UserError(
                 "Anserini's RM3 takes a query's text alone; give topics without weights"
             )
+        if any(weights) and not self.index.analyzer.as_ours():
+            raise UserError(
+                f"these topics hold index terms, and no analyzer of ours spells them as "
+                f"{self.index.analyzer!r} does; for RM3, give this stage feedback=rm3"
+            )
         if not all(clause.is_plain for clause in clauses):
             raise UserError("a search by Lucene takes no phrases, windows or fields; use our index")
         if topics.clauses:
