@@ -8,6 +8,7 @@ from typer import Option
 
 from ir_lab.cli.options import Seed
 from ir_lab.cli.printing import OutputFormat, print_table
+from ir_lab.cli.run import hint_at_explorer
 
 
 def demo(
@@ -42,3 +43,5 @@ def demo(
     from ir_lab.report.sources import write_demo_report  # now, so that the table comes sooner
 
     write_demo_report(found, output)
+    if found.study:
+        hint_at_explorer(found.study.folder)

@@ -1,5 +1,6 @@
 """ir-lab run"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from typer import Argument, Option
 from ir_lab.cli.cache import CacheFolder
 from ir_lab.cli.options import Cluster
 from ir_lab.cli.printing import OutputFormat
-from ir_lab.core.errors import UserError
+from ir_lab.core.errors import UserError, note
 
 RunCode = Annotated[
     bool, Option("--run-code", help="Run the Python that it names, such as a scorer of your own.")
@@ -44,3 +45,9 @@ def run(
         from ir_lab.report.sources import write_study_report  # slow to import
 
         write_study_report(study)
+    hint_at_explorer(study.folder)
+
+
+def hint_at_explorer(folder: Path) -> None:
+    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    note(f"To see where and why a system wins: ir-lab serve {shlex.quote(str(shown))}")

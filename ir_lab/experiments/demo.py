@@ -23,7 +23,9 @@ from ir_lab.core.stage import Stage
 from ir_lab.core.tables import Table
 from ir_lab.core.topics import Topics
 from ir_lab.experiments.demo_collection import Collection, docstring_collection
+from ir_lab.experiments.demo_study import save_study
 from ir_lab.experiments.experiment import Experiment, experiment
+from ir_lab.experiments.study_folder import Study
 from ir_lab.index.index import Index
 from ir_lab.lexical import models
 from ir_lab.lexical.retrieve import Retrieve
@@ -83,6 +85,7 @@ class Demo(NamedTuple):
     pipelines: Mapping[str, str]
     clicks: Mapping[str, ClickLog]
     remarks: Sequence[str]
+    study: Study | None
 
 
 def lexical_rows(lab: Lab) -> Rows:
@@ -122,7 +125,7 @@ def run_demo(
     keep: StrPath | None = None,
     seed: int = 0,
 ) -> Demo:
-    """Score the systems of `rows` on held-out topics, and write `folder`'s runs/ and qrels/.
+    """Score the systems of `rows` on held-out topics, and write runs/, qrels/ and a study.
 
     The documents, topics and index are temporary, unless `keep` names a folder for them.
     """
@@ -149,6 +152,7 @@ def run_demo(
         result = experiment(runs, test, qrels, MEASURES, baseline=next(iter(runs)))
         clicks = {"training log": lab.log[1], "swap log": lab.swap_experiment()}
         prefix = _publish(runs, qrels, Path(folder), Path(scratch))
+        study = save_study(result, systems, Path(folder, f"{prefix}-study"))
 
     qrels_stem, runs_stem = (shlex.quote(str(Path(folder, n, prefix))) for n in ("qrels", "runs"))
     remarks = [
@@ -160,7 +164,7 @@ def run_demo(
     again = f"To score the runs again: ir-lab evaluate {qrels_stem}.qrels {runs_stem}.*.trec"
     table = replace(result.table(), notes=[*result.table().notes, *remarks, again])
     pipelines = {name: repr(system) for name, system in systems.items()}
-    return Demo(table, prefix, result, pipelines, clicks, remarks)
+    return Demo(table, prefix, result, pipelines, clicks, remarks, study)
 
 
 def _save(collection: Collection, test: Topics, workspace: Path) -> Path:

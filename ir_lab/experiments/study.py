@@ -55,7 +55,8 @@ def run_study(
             while waiting:  # each one's indexes and models are let go before the next
                 collection = waiting.pop(0)
                 result = _experiment(collection, list(study.settings.systems), store)
-                indexes: dict[str, Any] = collection.index_paths() if cache else {}
+                used = collection.index_paths().items()
+                indexes: dict[str, Any] = {k: p for k, p in used if not p.startswith(scratch)}
                 described = _sidecar(collection), _pipelines(study)
                 texts = collection.step_texts()
                 writer.add(collection.name, result, *described, texts=texts, **indexes)

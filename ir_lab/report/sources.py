@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ir_lab as ir
+from ir_lab.core.atomic import atomic_file
 from ir_lab.core.checksums import checksum, digest, versions
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.core.progress import progress
@@ -90,7 +91,12 @@ def write_demo_report(demo: "Demo", folder: Path) -> None:
         return HtmlReport("Searching the docstrings of NumPy and SciPy", [findings])
 
     key = digest(demo.result.means, demo.pipelines, versions())
-    _write_unasked(folder / f"{demo.prefix}.html", key, make)
+    _write_unasked(path := folder / f"{demo.prefix}.html", key, make)
+    if demo.study and report_key(path) == key:  # for the explorer, which stays inside the study
+        copy = demo.study.folder / REPORT
+        if report_key(copy) or not copy.exists():
+            with atomic_file(copy) as temporary:
+                temporary.write_bytes(path.read_bytes())
 
 
 def _write_unasked(path: Path, key: str, make: Callable[[], HtmlReport]) -> None:
@@ -135,14 +141,17 @@ def _collection(study: Study, name: str, clicks: Logs, options: dict[str, Any]) 
     files = {system: study.path(own["run"]) for system, own in systems.items()}
     stored, qrels = study.figures(name), study.qrels(name)
     settings = Sidecar.read(next(iter(files.values()))).parameters
-    measures = list(next(iter(stored["runs"].values())))
-    usual = {"measures": measures, "topics": qrels.topic_ids, "baseline": stored.get("baseline")}
+    labels = list(next(iter(stored["runs"].values())))
+    measures = settings.get("measures", labels) or DEFAULT_MEASURES
+    usual: dict[str, Any] = {
+        "measures": measures,
+        "topics": qrels.topic_ids,
+        "baseline": stored.get("baseline"),
+    }
     usual |= {key: settings[key] for key in _SETTINGS if key in settings}
     usual |= stored.get("significance", {})
-    if "rel" in options and "measures" not in options:
-        raise UserError("the study's measures have their threshold; with rel, name measures too")
     findings = _scored(qrels, list(files), partial(_read, files, qrels), **usual | options)
-    plain = Report(qrels.topic_ids, parse_measures(measures), {}, stored["missing_topics"]).notes()
+    plain = Report(qrels.topic_ids, parse_measures(labels), {}, stored["missing_topics"]).notes()
     return replace(
         findings,
         name=name,

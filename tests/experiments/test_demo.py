@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -58,7 +59,9 @@ def test_the_table_is_that_of_the_written_files(cli, tmp_path, monkeypatch):
     assert printed == pytest.approx({name: scored.mean("nDCG@10", name) for name in runs})
     assert all(set(run.topic_ids) == set(qrels.topic_ids) for run in runs.values())
     assert printed["propdcg"] > printed["bm25"] > 0.4
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["demo.html", "qrels", "runs"]
+    assert {p.name for p in tmp_path.iterdir()} == {"demo-study", "demo.html", "qrels", "runs"}
+    assert Path("demo-study/report.html").read_bytes() == Path("demo.html").read_bytes()
+    assert demo.err.endswith("ir-lab serve demo-study\n")
 
 
 def test_no_file_is_replaced_and_a_second_demo_adds_none(tmp_path):
@@ -71,7 +74,8 @@ def test_no_file_is_replaced_and_a_second_demo_adds_none(tmp_path):
     second = run_demo(tmp_path, rows=[bm25_row]).table
 
     assert mine.read_text() == "my own run"
-    assert {path.name for path in written} == {mine.name, "demo-2.bm25.trec", "demo-2.qrels"}
+    loose = [path for path in written if "demo-2-study" not in path.parts]
+    assert {path.name for path in loose} == {mine.name, "demo-2.bm25.trec", "demo-2.qrels"}
     assert (second, files_in(tmp_path)) == (first, written)
     assert "demo-2.qrels" in repr(first)
     assert "See Also" in repr(first)
