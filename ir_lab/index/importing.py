@@ -24,7 +24,7 @@ from ir_lab.index.building import Budget
 from ir_lab.index.catalog import write_catalog
 from ir_lab.index.foreign import ForeignIndex, Origin
 from ir_lab.index.impacts import Verbatim, write_impacts
-from ir_lab.index.index import FORMAT_VERSION, KIND, Index
+from ir_lab.index.index import Index, publish
 from ir_lab.index.inversion import write_postings
 from ir_lab.index.postings import MAX_SEGMENT_DOCS
 from ir_lab.index.spool import MAX_LENGTH, Spool
@@ -77,17 +77,7 @@ def import_postings(
                 advance(len(own))
         documents.finish()
         catalog = write_catalog(draft.staging, ids, segments, origin=origin._asdict())
-        draft.commit(
-            kind=KIND,
-            version=FORMAT_VERSION,
-            parts=[*segments, catalog],
-            segments=segments,
-            catalog=catalog,
-            analyzer=analyzer.to_json(),
-            verbatim=isinstance(analyzer, Verbatim),
-            positions=False,
-            impacts=impacts,
-        )
+        publish(draft, segments, catalog, analyzer, positions=False, impacts=impacts)
     return Index.open(path)
 
 

@@ -317,6 +317,19 @@ def _write(
     old_ids = old.doc_ids.gather(old.places) if old else None
     added, catalog = builder.write(shares, old_ids)
     segments = [segment.pack.path.name for segment in old.segments] + added if old else added
+    impacts = isinstance(analyzer, Verbatim)
+    publish(draft, segments, catalog, analyzer, positions=positions, impacts=impacts)
+
+
+def publish(
+    draft: Draft,
+    segments: list[str],
+    catalog: str,
+    analyzer: Analyzer,
+    *,
+    positions: bool,
+    impacts: bool,
+) -> None:
     draft.commit(
         kind=KIND,
         version=FORMAT_VERSION,
@@ -325,5 +338,6 @@ def _write(
         catalog=catalog,
         analyzer=analyzer.to_json(),
         positions=positions,
-        impacts=isinstance(analyzer, Verbatim),
+        impacts=impacts,
+        verbatim=isinstance(analyzer, Verbatim),
     )
