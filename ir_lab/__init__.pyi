@@ -44,7 +44,7 @@ from .evaluation.scoring import evaluate as evaluate
 from .experiments.check import check as check
 from .experiments.classical import HMMRetrieve as HMMRetrieve
 from .experiments.click_study import click_study as click_study
-from .experiments.demo_collection import docstring_collection as docstring_collection
+from .experiments.demo_collection import demo_collection as demo_collection
 from .experiments.experiment import Experiment as Experiment
 from .experiments.experiment import experiment as experiment
 from .experiments.learning import Fit as Fit

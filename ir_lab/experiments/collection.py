@@ -188,6 +188,6 @@ class Collection:
 
 @cache
 def _demo() -> Any:
-    from ir_lab.experiments.demo_collection import docstring_collection
+    from ir_lab.experiments.demo_collection import demo_collection
 
-    return docstring_collection()
+    return demo_collection()

@@ -22,7 +22,7 @@ from ir_lab.core.run import Run
 from ir_lab.core.stage import Stage
 from ir_lab.core.tables import Table
 from ir_lab.core.topics import Topics
-from ir_lab.experiments.demo_collection import Collection, docstring_collection
+from ir_lab.experiments.demo_collection import Collection, demo_collection
 from ir_lab.experiments.demo_study import save_study
 from ir_lab.experiments.experiment import Experiment, experiment
 from ir_lab.experiments.study_folder import Study
@@ -136,7 +136,7 @@ def run_demo(
     if keep and Path(keep).exists() and any(Path(keep).iterdir()):
         raise UserError(f"{keep} is not empty; give --keep a new folder")
     note("Building a collection from the docstrings of NumPy and SciPy.")
-    collection = docstring_collection()
+    collection = demo_collection()
     train, test = collection.topics.split(0.7, seed=seed)
     qrels = collection.qrels.select(test.ids)
 

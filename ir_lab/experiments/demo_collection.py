@@ -44,7 +44,7 @@ class Docstring(NamedTuple):
     links: list[str]
 
 
-def docstring_collection() -> Collection:
+def demo_collection() -> Collection:
     """A document for each function or class, and a topic for each with "See Also" links.
 
     The topic is the summary line. Its own document has grade 2, and the linked ones grade 1.

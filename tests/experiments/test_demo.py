@@ -8,7 +8,7 @@ import pytest
 
 import ir_lab as ir
 from ir_lab.experiments.demo import Rows, run_demo
-from ir_lab.experiments.demo_collection import docstring_collection
+from ir_lab.experiments.demo_collection import demo_collection
 
 
 def bm25_row(lab):
@@ -21,7 +21,7 @@ def files_in(folder):
 
 
 def test_a_topic_is_a_summary_and_its_judgments_are_the_links():
-    documents, topics, qrels = docstring_collection()
+    documents, topics, qrels = demo_collection()
     texts = {document["id"]: document["text"] for document in documents}
     [topic_id] = [
         i for i, text in topics.to_dict().items() if text == "Upper triangle of an array."
@@ -39,11 +39,11 @@ def test_a_topic_is_a_summary_and_its_judgments_are_the_links():
 def test_the_collection_is_the_same_in_another_process():
     program = (
         "import json, ir_lab.experiments.demo_collection as demo;"
-        "print(json.dumps(demo.docstring_collection().documents))"
+        "print(json.dumps(demo.demo_collection().documents))"
     )
     environment = os.environ | {"PYTHONHASHSEED": "1"}
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment)
-    assert json.loads(printed) == docstring_collection().documents
+    assert json.loads(printed) == demo_collection().documents
 
 
 def test_the_table_is_that_of_the_written_files(cli, tmp_path, monkeypatch):
