@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from ir_lab.core.executor import on_worker
 
@@ -14,7 +15,9 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
     from rich.progress import Progress, TimeElapsedColumn
 
     console = Console(stderr=True)
-    if on_worker.get() or not (console.is_terminal or console.is_jupyter):
+    # In a notebook without ipywidgets, rich would warn at every bar and draw none.
+    can_draw = find_spec("ipywidgets") if console.is_jupyter else console.is_terminal
+    if on_worker.get() or not can_draw:
         yield lambda amount: None
         return
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
