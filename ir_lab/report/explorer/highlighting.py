@@ -12,8 +12,9 @@ from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.analysis.scripts import UNSPACED_LETTER
 
 SNIPPET_REACH = 10_000  # characters of a document that a snippet is chosen from
-_SNIPPET_SIZE = 150
-_LEAD = 30
+_SNIPPET_SIZE = 115
+_LEAD = 24
+_RULE = regex.compile(r"[-=*~]{4,}")  # under a heading of plain text
 
 _MARKS = r"[\p{M}\p{WB=Extend}]*+"
 UNSPACED = regex.compile(rf"{UNSPACED_LETTER}{_MARKS}", regex.VERSION1)
@@ -56,7 +57,7 @@ class Highlighter:
     def snippet(self, text: str) -> list[Span]:
         """The passage whose distinct terms weigh most. Of equals, the first."""
         is_cut = len(text) > SNIPPET_REACH
-        text = " ".join(text[:SNIPPET_REACH].split())
+        text = " ".join(_RULE.sub(" ", text[:SNIPPET_REACH]).split())
         matches = self._matches(text)
         wide = 2 if len(UNSPACED.findall(text[:40])) > 20 else 1
         size, lead = _SNIPPET_SIZE // wide, _LEAD // wide

@@ -45,12 +45,10 @@ class System:
         """The steps that ranked a topic, or that rank a new query."""
         if not self._folds:
             return "a run that was made elsewhere"
-        if not self._fold_of:
-            return self._pipeline
         number = self._fold_of.get(topic_id, self._usual)
-        recipe = self._folds[number].get("steps", [{}])
-        is_plain = all("step" in step for step in recipe)
-        steps = " >> ".join(step["step"] for step in recipe) if is_plain else self._pipeline
+        recipe = self._folds[number].get("steps", [])
+        is_known = recipe and not any("unsaved" in step for step in recipe)
+        steps = _summary(recipe) if is_known else self._pipeline
         return f"fold {number + 1} of {len(self._folds)}: {steps}" if self._folds[1:] else steps
 
     def search(self, query: Topics) -> list[Hit]:
@@ -105,6 +103,19 @@ class System:
         if self._fault:
             raise UserError(self._fault)
         return self._workshop.stages(recipe, load_models=load_models)
+
+
+def _summary(recipe: Recipe) -> str:
+    """
+    >>> _summary([{"fuse": [[{"step": "bm25"}], [{"step": "dense"}]]}, {"features": []}])
+    'fuse(bm25, dense) >> features'
+    """
+    return " >> ".join(
+        f"fuse({', '.join(map(_summary, step['fuse']))})"
+        if "fuse" in step
+        else step.get("step") or next(iter(step))
+        for step in recipe
+    )
 
 
 def is_same_score(first: float, second: float) -> bool:

@@ -9,10 +9,10 @@ from ir_lab.core.errors import UserError
 from ir_lab.report.explorer.collection import Collection, Query
 
 SORTS = {
-    "losses": "Greatest losses",
-    "wins": "Greatest wins",
-    "lowest": "Lowest figures",
-    "topic": "Topic order",
+    "losses": "Losses first",
+    "wins": "Wins first",
+    "lowest": "Lowest first",
+    "topic": "In order",
 }
 
 
@@ -40,16 +40,17 @@ class View:
     def of(cls, collections: Mapping[str, Collection], given: Mapping[str, str]) -> "View":
         def chosen(key: str, choices: list[str], kind: str = "") -> str:
             if (value := given.get(key, choices[0])) not in choices:
-                raise UserError.unknown(kind or key, value, choices)
+                raise UserError.unknown(kind or key, value, dict.fromkeys(choices))
             return value
 
         collection = collections[chosen("collection", list(collections))]
         others = [name for name in collection.systems if name != collection.baseline]
+        graded = [name for name in collection.measures if name.startswith("nDCG")]  # few ties
         return cls(
             collection,
             system=chosen("system", [*others, collection.baseline]),
             against=chosen("against", [collection.baseline, *others], "system"),
-            measure=chosen("measure", collection.measures),
+            measure=chosen("measure", [*graded, *collection.measures]),
             sort=chosen("sort", list(SORTS)),
             filter=given.get("filter", "").strip(),
             given=given,
