@@ -3,13 +3,14 @@
 import sys
 import time
 from pathlib import Path
+from shutil import which
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
 import ir_lab as ir
-from benchmarks.harness import WORK, data_folder, print_table, run_ir_lab
+from benchmarks.harness import HERE, WORK, data_folder, print_table, run_ir_lab
 
 RUNS, DEPTH, LIMIT_MB = 10, 1000, 5
 QRELS = "eval/trec-qrels/qrels.msmarco-passage.dev-subset.txt"
@@ -38,11 +39,10 @@ def run_files() -> list[Path]:
 
 def seconds_to_open(report: Path) -> float:
     """Until the page has loaded, with its plots, in headless Chromium."""
-    from shutil import which
-
     from playwright.sync_api import sync_playwright
 
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    offline += ["--disable-gpu", "--disable-quic", "--no-first-run"]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(
             executable_path=which("chromium"), args=offline
@@ -59,7 +59,12 @@ def main() -> None:
         table = run_ir_lab("evaluate", *inputs, "--baseline", inputs[1])
         page = run_ir_lab("report", *inputs, "-o", report)
         size, opening = report.stat().st_size / 1e6, seconds_to_open(report)
-    timed = {"ir-lab evaluate --baseline": table, "ir-lab report": page}
+        timed = {"ir-lab evaluate --baseline": table, "ir-lab report": page}
+        study = ["run", HERE.parent / "examples/ponte-croft.toml", "-o", Path(scratch, "study")]
+        study += ["--cache", Path(scratch, "cache")]
+        timed["ir-lab run ponte-croft.toml --no-report"] = run_ir_lab(*study, "--no-report")
+        timed["Again, to draw its report"] = run_ir_lab(*study)
+        timed["Again, unchanged"] = run_ir_lab(*study)
     rows = [[name, f"{t.seconds:.1f} s", f"{t.peak_mb:,.0f} MB"] for name, t in timed.items()]
     print_table(["Command", "Time", "Peak memory"], rows)
     print(f"\nThe report takes {size:.2f} MB, and opens in {opening:.2f} s.")

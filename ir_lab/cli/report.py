@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option
 
 from ir_lab.cli.evaluate import _with_baseline, evaluate, named_runs
+from ir_lab.cli.options import Output
 from ir_lab.core.errors import UserError, note
 
 # The parameters of `evaluate` that say what to print. A report takes all its other options.
@@ -19,13 +20,11 @@ def report(
         str,
         Argument(metavar="QRELS", help="A qrels file or irds:NAME; or, alone, a study's folder."),
     ],
+    output: Output,
     runs: Annotated[
         list[Path] | None,
         Argument(metavar="RUN...", help="The runs. The first is the default baseline."),
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")] = Path(
-        "report.html"
-    ),
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
     clicks: Annotated[
         list[Path] | None, Option(metavar="LOG", help="Plot this click log too; may be repeated.")

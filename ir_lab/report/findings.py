@@ -99,7 +99,13 @@ class Findings:
         return {run: [column[run] for column in columns] for run in self.report.values}
 
     def notes(self) -> list[str]:
-        return [*self.report.notes(), *self.remarks]
+        measures = self.report.measures.values() if self.report.comparisons else ()
+        scales = {
+            GeometricMeanAP: "GMAP is compared on the logarithm of AP.",
+            Count: "Counts are sums, and their differences are per topic.",
+        }
+        said = [text for kind, text in scales.items() if any(isinstance(m, kind) for m in measures)]
+        return [*self.report.notes(), *self.remarks, *said]
 
     @cached_property
     def panels(self) -> dict[str, list[Panel]]:

@@ -66,8 +66,10 @@ def plot_topic_differences(
         axes.set(xlim=(0, len(steps)), ylim=(-1.05 * reach, 1.05 * reach))
         axes.set_xlabel(f"Topics, by difference ({ties:,} tied)")
         axes.set_ylabel(style.label(f"Δ {measure}", 1.6))
-        # The mark keeps the order of the two names if the first is written from the right.
-        title = style.label(f"\u200e{run}\u200e − {baseline}")
+        # The marks keep the order of the two names if the first is written from the right.
+        title = f"\u200e{style.label(run)}\u200e − {style.label(baseline)}"
+        if "\n" in style.label(f"{run} − {baseline}"):
+            title = title.replace("\u200e − ", "\u200e\n− ")
         axes.set_title(title, y=1)
         figure.set_figheight(2.1 + 0.14 * title.count("\n"))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))

@@ -15,7 +15,7 @@ from ir_lab.report import style
 
 _MAX_TICKS = 10
 _MAX_VECTOR_CELLS = 600  # a larger grid is drawn as an image, to keep the file small
-_CHOSEN = {
+_CHOSEN: dict[str, Any] = {
     "marker": "*",
     "markersize": 9,
     "linestyle": "none",

@@ -184,7 +184,7 @@ def test_sidecars_say_how_runs_were_made_unless_the_run_has_changed(cli, here):
     cli("fuse", "a.trec", "b.trec", "-o", "fused.trec")
     cli("fuse", "a.trec", "c.trec", "-o", "changed.trec")
     Path("changed.trec").write_bytes(Path("a.trec").read_bytes())
-    cli("report", "qrels.txt", "a.trec", "fused.trec", "changed.trec")
+    cli("report", "qrels.txt", "a.trec", "fused.trec", "changed.trec", "-o", "report.html")
     page = html.unescape(Path("report.html").read_text("utf-8"))
     assert "ir-lab fuse a.trec b.trec -o fused.trec" in page
     assert "-o changed.trec" not in page
@@ -204,7 +204,7 @@ def test_the_command_saves_plots_and_gives_the_same_bytes_again(cli, here):
 
 
 def test_options_replace_a_studys_own(cli, here, study):
-    cli("report", study.folder, "-m", "RR", "--baseline", "tuned", "-k", 2)
+    cli("report", study.folder, "-m", "RR", "--baseline", "tuned", "-k", 2, "-o", "report.html")
     runs = {name: study.run(name).top(2) for name in study.systems()}
     table = ir.evaluate(study.qrels(), runs, "RR", baseline="tuned").table()
     assert means_in("report.html") == [cell.text.strip() for _, cell in table.rows]
@@ -220,6 +220,7 @@ def test_a_study_keeps_its_threshold_and_test_for_each_collection(here):
         assert findings.report.means == study.means(findings.name)
         assert findings.report.significance.test == "sign"
     assert report.plots["other-precision-by-depth"].axes[0].get_ylabel() == "P(rel=2)@N"
+    assert list(ir.study_report(study, rel=1).collections[0].report.measures) == ["AP", "nDCG@10"]
 
 
 def test_run_writes_the_report_once_and_never_leaves_a_stale_one(cli, here):
@@ -269,7 +270,7 @@ def test_a_study_saved_from_python_is_reported_unless_it_was_edited(here):
 )
 def test_a_mistake_is_named_and_nothing_is_written(cli, here, arguments, message):
     before = {path: path.read_bytes() for path in here.iterdir()}
-    outcome = cli("report", *arguments)
+    outcome = cli("report", "-o", "report.html", *arguments)
     assert outcome.code == 2
     assert message in outcome.err
     assert {path: path.read_bytes() for path in here.iterdir()} == before
