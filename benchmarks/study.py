@@ -138,7 +138,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         file = HERE.parent / "examples/ponte-croft.toml"
         command = ("run", file, "-o", Path(scratch, "study"), "--cache", Path(scratch, "cache"))
-        first, *reruns = (run_ir_lab(*command).seconds for _ in range(4))
+        first, *reruns = (run_ir_lab(*command, "--no-report").seconds for _ in range(4))
     print()
     rows = [["first", f"{first:.2f}"], ["unchanged, slowest of 3", f"{max(reruns):.2f}"]]
     print_table(["examples/ponte-croft.toml, whole process", "seconds"], rows)
