@@ -16,11 +16,12 @@ from ir_lab.core.catalog import IdCollector
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import UserError, note, some_of
 from ir_lab.core.executor import Advance, ordered_map, spread
-from ir_lab.core.pack import Pack, PackWriter
+from ir_lab.core.pack import PackWriter
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of
 from ir_lab.core.strings import to_buffers
 from ir_lab.formats.sparse import VectorBatch
+from ir_lab.index.catalog import write_catalog
 from ir_lab.index.impacts import Verbatim, vector_tokens, write_impacts
 from ir_lab.index.inversion import write_postings
 from ir_lab.index.postings import MAX_SEGMENT_DOCS
@@ -101,16 +102,7 @@ class Builder:
                 whole.empty_ids += shard.empty_ids
             if not whole.segments:
                 raise UserError("found no documents to index; check the sources")
-            sorted_ids, places = whole.ids.sorted()
-            with PackWriter(self.folder, "catalog") as pack:
-                pack.add_strings("ids", sorted_ids)
-                done = 0 if existing_ids is None else len(existing_ids)
-                pack.add("places", places[:done])
-                for name in whole.segments:
-                    arrivals = Pack(self.folder / name).array("arrivals")
-                    pack.add("places", places[done:][arrivals])
-                    done += len(arrivals)
-                catalog = pack.finish()
+            catalog = write_catalog(self.folder, whole.ids, whole.segments)
         if whole.n_empty:
             listed = some_of(whole.empty_ids)
             note(
