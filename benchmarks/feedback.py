@@ -35,7 +35,7 @@ def build(shards: list[Path]) -> None:
         ir.Index.build(shards, OURS)
     if LUCENE.exists():
         return
-    # Anserini's own indexer, for one segment and no stored text: Lucene at its smallest and quickest.
+    # Anserini's own indexer, for one segment and no stored text: Lucene at its best.
     with TemporaryDirectory(dir=WORK) as scratch:
         passages, built = Path(scratch, "passages"), Path(scratch, "index")
         passages.mkdir()

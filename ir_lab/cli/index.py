@@ -47,7 +47,7 @@ def index(
     started = time.perf_counter()
     analysis = {"language": language, "stemmer": stemmer, "stopwords": stopwords}
     shared: dict = {"threads": threads, "memory": memory, "fields": fields, "encoding": encoding}
-    parts = {"overwrite": overwrite, "positions": positions}
+    parts: dict = {"overwrite": overwrite, "positions": positions}
     if engine == "lucene":
         from ir_lab import LuceneAnalyzer, LuceneIndex
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from ir_lab.core.errors import UserError
 from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.core.strings import to_buffers
 from ir_lab.index.index import Index
@@ -34,6 +35,11 @@ def doc_tokens(
         return
     index.require_text(needed_by="reading the order of words, as features do,")
     index.require_analyzer(needed_by="reading the order of words")
+    if index.origin and index.fields == ["raw"]:
+        raise UserError(
+            f"{index.path} holds raw documents with their markup, not the text that gave its "
+            "terms, so the order of words is unknown; use an index built from the collection"
+        )
     for segment, rows, own in index.by_segment(docs):
         order = np.argsort(segment.arrivals[own])
         rows, own = rows[order], own[order]

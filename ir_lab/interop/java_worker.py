@@ -22,7 +22,7 @@ _OPTIONS = (
     "-XX:+UseParallelGC",
     "-XX:-UsePerfData",  # a file that a killed process would leave behind
     *("-XX:+DisplayVMOutputToStderr", "-Xlog:disable"),  # standard output carries the answers
-    # Log4j's own logger takes a second to start, and looks up this machine's name.
+    # Log4j's own logger is slow to start, and looks up this machine's name.
     "-Dlog4j2.loggerContextFactory=org.apache.logging.log4j.simple.SimpleLoggerContextFactory",
 )
 
@@ -30,9 +30,12 @@ _OPTIONS = (
 class JavaError(UserError):
     """An exception in the worker. `kind` is the name of its class."""
 
-    def __init__(self, kind: str, cause: str = "") -> None:
-        super().__init__(f"Lucene failed with {kind}: {cause}" if cause else kind)
+    def __init__(self, kind: str, cause: str) -> None:
+        super().__init__(kind, cause)
         self.kind, self.cause = kind, cause
+
+    def __str__(self) -> str:
+        return f"Lucene failed with {self.kind}: {self.cause}"
 
 
 class Worker:
@@ -49,7 +52,7 @@ class Worker:
     def ask(self, verb: str, **values: Any) -> Message:
         request = Message.of(verb=verb, **values)
         with self._lock:
-            if not self._process or self._process.poll() is not None:
+            if not self._process:
                 self._start()
             assert self._process and self._process.stdin and self._process.stdout
             try:
@@ -66,6 +69,10 @@ class Worker:
             raise JavaError(answer.text("error"), answer.text("cause"))
         return answer
 
+    @property
+    def has_died(self) -> bool:
+        return self._process is not None and self._process.poll() is not None
+
     def close(self) -> None:
         if process := self._process:
             self._process = None
@@ -73,7 +80,6 @@ class Worker:
                 process.kill()
 
     def _start(self) -> None:
-        self.close()
         java, jar = find_java(), anserini_jar()
         classes = os.pathsep.join(map(str, (_compiled(java, jar), jar)))
         heap = [f"-Xmx{self._heap >> 20}m"] if self._heap else []
@@ -89,7 +95,10 @@ class Worker:
 
 def shared_worker() -> Worker:
     """One worker serves all reading, so that only the first search waits for Java to start."""
-    return _worker_of(os.getpid())  # a fork must not share its parent's pipes
+    worker = _worker_of(os.getpid())  # a fork must not share its parent's pipes
+    if worker.has_died:  # as by Ctrl-C at Python's prompt; it held nothing that is lost
+        worker.close()
+    return worker
 
 
 @functools.cache
@@ -111,8 +120,7 @@ def _compiled(java: Path, jar: Path) -> Path:
     if not os.access(target.parent if target.parent.exists() else _SOURCES, os.W_OK):
         target = Path(scratch.name, name)
     options = ["-proc:none", "-nowarn", "--release", str(JAVA_VERSION), "-d", scratch.name]
-    # Joining strings the default way costs 30 ms at each start.
-    command = [java.with_stem("javac"), *options, "-XDstringConcat=inline", "-cp", jar, *sources]
+    command = [java.with_stem("javac"), *options, "-cp", jar, *sources]
     compiler = subprocess.run(list(map(str, command)), capture_output=True, env=_environment())
     if compiler.returncode:
         raise UserError(

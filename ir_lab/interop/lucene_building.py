@@ -40,8 +40,11 @@ def build_index(
     budget = Budget.parse(memory)
     heap, threads = 2 * budget.segment_bytes, min(thread_count(threads), budget.max_threads)
     with drafting(path, overwrite=overwrite) as draft, closing(Worker(heap)) as worker:
-        settings = {"positions": positions, "threads": threads, "buffer_mb": heap / 6e6}
-        settings |= {"folder": draft.staging, "first_name": _first_name(draft.folder)}
+        settings: dict[str, Any] = {
+            "folder": draft.staging,
+            "first_name": _first_name(draft.folder),
+        }
+        settings |= {"positions": positions, "threads": threads, "buffer_mb": heap / 6e6}
         try:
             worker.ask("create", **settings, **analyzer.to_json())
             n_sent, contents = _send(read_documents(sources, **reading), worker)

@@ -36,7 +36,7 @@ def mismatch(index: "LuceneIndex", analyze: Analyze, *, assumed: bool) -> str | 
     telling, stopped = _TELLING.split(), _STOPPED.split()
     stems = Analyzer().terms(_TELLING)
     n_stems, n_words, n_stopped = (
-        index.term_stats(t)["cf"].sum() for t in (stems, telling, stopped)
+        sum(index.term_stats(t)["cf"]) for t in (stems, telling, stopped)
     )
     is_porter = n_stems > max(10 * n_words, index.facts.n_tokens / 2000)
     own_stems, own_stopped = analyze([_TELLING, _STOPPED])

@@ -28,7 +28,7 @@ class LucenePostings(ForeignIndex):
         self._index = index = LuceneIndex.open(path)
         self.name, self.n_docs = str(path), len(index)
         self.has_impacts = index.facts.has_impacts
-        self.analyzer = index.built_with and index.built_with.as_ours()
+        self.analyzer = index.built_with.as_ours() if index.built_with else None
         if not (self.has_impacts or isinstance(given, Verbatim)):
             self._check(given)
         index.verify()  # reading lists checks no checksums

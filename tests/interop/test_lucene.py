@@ -67,6 +67,10 @@ def theirs(cacm, java, tmp_path_factory):
         lines = (json.dumps({"id": doc_id, "contents": text}) + "\n" for doc_id, text in pairs)
         (folder / name / "docs.jsonl").write_text("".join(lines))
     ir.Topics.read(cacm / "topics.cacm.txt").write(folder / "topics.tsv")
+    (folder / "sgml").mkdir()
+    (folder / "sgml/docs.trec").write_text(
+        "<DOC>\n<DOCNO>d1</DOCNO>\n<TEXT>\nwings\n</TEXT>\n</DOC>\n"
+    )
     builds = {
         "vectors": "all -storeDocvectors -storeRaw",
         "bare": "some",
@@ -78,6 +82,7 @@ def theirs(cacm, java, tmp_path_factory):
         "impacts": "small -impact -pretokenized",
         "deleted": "small -storeContents",
         "repeated": "twice -storeRaw",
+        "markup": "sgml -storeRaw -collection TrecCollection",
     }
     options = "-collection JsonCollection -threads 1"
     command = [java, "-XX:TieredStopAtLevel=1", f"-Djdk.net.hosts.file={os.devnull}"]
@@ -112,7 +117,7 @@ def test_the_commands_give_anserinis_published_figures(cacm, cli, tmp_path):
         assert (
             cli("search", tmp_path / "i", cacm / "topics.cacm.txt", "-o", run, *options).code == 0
         )
-        # 55 judgments spell an id without its zeros, and the published figures count them as misses.
+        # 55 judgments lack their ids' zeros, and the published figures count them as misses.
         measures = ("-m", "AP", "-m", "P@30", "--ids", "exact", "--format", "json")
         scored = json.loads(cli("evaluate", cacm / "qrels.cacm.txt", run, *measures).out)
         assert tuple(round(mean, 4) for mean in scored["runs"]["run.trec"].values()) == figures
@@ -343,6 +348,13 @@ def test_an_import_leaves_out_deleted_documents_and_keeps_impacts(theirs, tmp_pa
     assert [hit[:2] for hit in ir.Retrieve(weights).search("wings")] == [("d0", 2), ("d1", 1)]
 
 
+def test_raw_documents_are_kept_but_never_taken_for_the_indexed_text(theirs, tmp_path):
+    index = ir.import_index(theirs / "markup", tmp_path / "a", analyzer=ir.Analyzer())
+    assert "<TEXT>" in index.documents(["d1"])[0]["raw"]
+    with pytest.raises(ir.UserError, match="markup"):
+        (ir.Retrieve(index) >> ir.Features(index)).run(ir.Topics(("1",), ("wings",)))
+
+
 def test_an_experiment_file_carries_lucene_as_a_row(cacm, theirs, cli, tmp_path):
     data = f"topics = '{cacm}/topics.cacm.txt'\nqrels = '{cacm}/qrels.cacm.txt'"
     (file := tmp_path / "study.toml").write_text(f"""
@@ -359,6 +371,7 @@ def test_an_experiment_file_carries_lucene_as_a_row(cacm, theirs, cli, tmp_path)
     """)
     outcome = cli("run", file, "-o", tmp_path / "study")
     assert outcome.out.count("0.3648") == 2, outcome.err
+    assert "not cached" not in outcome.err
 
 
 def test_java_ends_on_an_interrupt_and_starts_again(tiny):
@@ -371,6 +384,9 @@ def test_java_ends_on_an_interrupt_and_starts_again(tiny):
         ir.LuceneAnalyzer().terms("wings")
     signal.signal(signal.SIGUSR1, before)
     assert process.poll() is not None
+    assert ranking(tiny, "wings") == ["d1"]
+    shared_worker()._process.send_signal(signal.SIGTERM)  # between requests
+    shared_worker()._process.wait()
     assert ranking(tiny, "wings") == ["d1"]
 
 
