@@ -5,9 +5,9 @@ import secrets
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ir_lab.core.checksums import versions
 from ir_lab.core.errors import UserError, import_extra, note
@@ -17,6 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CONNECT_SECONDS = 3
+_WATCH_SECONDS = 5  # between looks at whether any worker is left
 _TASKS_AHEAD = 4  # for each slot, so that one slow task does not leave the others idle
 
 
@@ -62,10 +63,13 @@ def _client(cluster: Any, stack: ExitStack) -> Any:
 class _Dask:
     def __init__(self, client: Any) -> None:
         self._client, self._address = client, client.scheduler.address
+        self.require_workers()
+
+    def require_workers(self) -> None:
         if not self._threads():
-            note(f"{self._address} has no workers yet; waiting for some to join.")
+            note(f"{self._address} has no workers; waiting for some to join.")
             with self._explained():
-                client.wait_for_workers(1)
+                self._client.wait_for_workers(1)
 
     def slots(self) -> int:
         return max(1, self._threads())
@@ -75,8 +79,8 @@ class _Dask:
     ) -> Iterator[R]:
         from ir_lab.core.tasks import packed
 
-        shared, noted = packed(work), set()
-        started = (self._start(shared, packed(item)) for item in items)
+        job, shared, noted = secrets.token_hex(16), packed(work), set()
+        started = (self._start(job, shared, packed(item)) for item in items)
         # Dask cancels a task when its future is let go, as these are after an error.
         with self._explained():
             for outcome in in_order(started, ahead=lambda: _TASKS_AHEAD * self.slots()):
@@ -87,14 +91,15 @@ class _Dask:
                 advance(outcome.progress)
                 yield outcome.result
 
-    def _start(self, work: bytes, item: bytes) -> Any:
+    def _start(self, job: str, work: bytes, item: bytes) -> "_Task":
         from ir_lab.core.tasks import perform
 
         with warnings.catch_warnings():
             # Dask would have large inputs sent ahead to a worker, and they would die with it.
             warnings.filterwarnings("ignore", "Sending large graph")
             key = f"ir_lab-{secrets.token_hex(16)}"
-            return self._client.submit(perform, work, item, versions(), key=key)
+            future = self._client.submit(perform, job, work, item, versions(), key=key)
+        return _Task(future, self)
 
     def _threads(self) -> int:
         with self._explained():
@@ -117,3 +122,18 @@ class _Dask:
             raise UserError(
                 f"lost the scheduler at {self._address}; start it again, and repeat the command"
             ) from None
+
+
+class _Task(NamedTuple):
+    future: Any
+    cluster: _Dask
+
+    def done(self) -> bool:
+        return self.future.done()
+
+    def result(self) -> Any:
+        while not self.done():
+            with suppress(TimeoutError):
+                return self.future.result(timeout=_WATCH_SECONDS)
+            self.cluster.require_workers()
+        return self.future.result()

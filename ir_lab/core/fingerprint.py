@@ -170,7 +170,8 @@ def _is_known(name: str) -> bool:
 
 
 def _members(namespace: Mapping[str, object]) -> dict[str, object]:
-    return {name: value for name, value in namespace.items() if not _BOOKKEEPING.fullmatch(name)}
+    """Sorted, as they are in a class that was sent to a worker."""
+    return {name: namespace[name] for name in sorted(namespace) if not _BOOKKEEPING.fullmatch(name)}
 
 
 def _class_parts(kind: type) -> Iterator[object]:

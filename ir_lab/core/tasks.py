@@ -1,11 +1,15 @@
 """What travels to a cluster's worker, and what happens to it there."""
 
+import dataclasses
+import functools
 import io
 import logging
+import marshal
 import pickle
 import sys
 import threading
-from collections.abc import Callable
+from pathlib import Path
+from types import CodeType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -16,6 +20,7 @@ from ir_lab.core.executor import on_worker
 from ir_lab.core.fingerprint import is_users_module, lazy_attributes
 from ir_lab.core.stage import Stage
 
+_Cached: Any = type(functools.cache(len))
 _thread = threading.local()  # the work that it unpacked last, and the notes of its task
 
 
@@ -45,22 +50,24 @@ def packed(value: object) -> bytes:
     return buffer.getvalue()
 
 
-def perform(work: bytes, item: bytes, expected: dict[str, str]) -> Outcome:
-    """Run one task. A thread keeps its work unpacked, so indexes stay open and models loaded."""
+def perform(job: str, work: bytes, item: bytes, expected: dict[str, str]) -> Outcome:
+    """Run one task. During a `job`, a thread keeps its indexes open and its models loaded."""
     _require_versions(expected)
     logging.getLogger("ir_lab").addFilter(_keep_for_client)
     token, _thread.notes = on_worker.set(True), []
     amounts: list[float] = []
     try:
-        if getattr(_thread, "work", None) != work:
-            _thread.work = _thread.unpacked = None  # never two models in memory
-            _thread.unpacked, _thread.work = pickle.loads(work), work
-        result = _thread.unpacked(pickle.loads(item), amounts.append)
+        if getattr(_thread, "job", None) != job:
+            _thread.job = _thread.work = None  # never two models in memory
+            _thread.work, _thread.job = _Unpacker(io.BytesIO(work)).load(), job
+        result = _thread.work(pickle.loads(item), amounts.append)
     except FileNotFoundError as error:
         raise UserError(
             f"a worker cannot find {error.filename}; keep inputs, indexes and the cache on a file "
             "system that all machines share, at the same path"
         ) from None
+    except ModuleNotFoundError as error:
+        raise UserError(f"a worker cannot import {error.name}; install it there too") from None
     finally:
         on_worker.reset(token)
     return Outcome(result, sum(amounts), _thread.notes)
@@ -68,12 +75,36 @@ def perform(work: bytes, item: bytes, expected: dict[str, str]) -> Outcome:
 
 class _Packer(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """What a stage has opened or computed stays behind."""
         if isinstance(value, Stage) and (lazy := lazy_attributes(value) & set(vars(value))):
+            # What it has opened or computed stays behind.
             state = {name: held for name, held in vars(value).items() if name not in lazy}
-            blank: Callable[..., object] = object.__new__
-            return blank, (type(value),), state
+            return object.__new__, (type(value),), state
+        if isinstance(value, Path):  # a worker has a current folder of its own
+            return Path, (str(value.absolute()),)
+        if isinstance(value, CodeType):  # with its file's name, for messages and fingerprints
+            return marshal.loads, (marshal.dumps(value),)
+        if value is dataclasses.MISSING:  # known by its identity
+            return getattr, (dataclasses, "MISSING")
+        if isinstance(value, functools.cached_property):
+            return type(value), (value.func,), {"attrname": value.attrname}
+        if isinstance(value, _Cached) and is_users_module(value.__module__):
+            return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
+
+
+class _Unpacker(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if is_users_module(module):
+            raise UserError(
+                f"{module}.{name} cannot be sent to a worker, whose own copy may be out of date; "
+                "make it a plain function or class"
+            )
+        return found
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _keep_for_client(record: logging.LogRecord) -> bool:

@@ -50,14 +50,15 @@ def document_shares(
     """What `read_documents` gives. Of several files, a share only names some, and reads later."""
     reader = DocumentReader(fields, encoding)
     parts = _parts([sources] if isinstance(sources, str | os.PathLike) else sources, encoding)
-    if len(parts) < 2:
+    if not parts:
         return sent_shares(reader.read(sources))
     # A field may be lacking from a share, but not from all. The first batch seldom lacks any.
     any(not reader.missing for _ in reader.read(sources))
     offsets = offsets_of([part.size for part in parts])
     total = int(offsets[-1])
     cuts = pieces(offsets, max(1, min(_FILE_BYTES, total // _FEWEST_SHARES)))
-    return [_Files(reader, parts[cut], total) for cut in cuts]
+    shares = [_Files(reader, parts[cut], total) for cut in cuts]
+    return sent_shares(shares[0]) if len(parts) == 1 else shares
 
 
 def sent_shares(batches: Iterable[DocumentBatch]) -> Iterator[list[DocumentBatch]]:
@@ -95,4 +96,4 @@ def _parts(sources: Any, encoding: str) -> list[_Part]:
                 return []
         else:
             return []
-    return parts
+    return [] if len(parts) == 1 and parts[0].kind is None else parts

@@ -6,8 +6,11 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
 
 import distributed
 import numpy as np
@@ -18,6 +21,7 @@ import ir_lab as ir
 from benchmarks.local_cluster import local_cluster
 from ir_lab.core import cluster as connecting
 from ir_lab.core.executor import spread
+from ir_lab.core.fingerprint import fingerprint
 from ir_lab.core.tasks import packed
 from ir_lab.dense import encoder as encoding
 from ir_lab.dense import retrieve as dense_retrieve
@@ -223,6 +227,39 @@ def test_an_edit_to_a_users_scorer_reaches_the_workers(
         runs.append(searched(sharded.path, *options, "--cluster", address))
         assert runs[-1] == searched(collection / "whole", *options)
     assert runs[0] != runs[1]
+
+
+def test_a_users_code_travels_whole_and_keeps_its_fingerprint(client, tmp_path, monkeypatch):
+    (tmp_path / "helpers.py").write_text(
+        "import functools, dataclasses\nimport ir_lab as ir\n"
+        "@functools.cache\ndef boost():\n    return 0.25\n"
+        "@dataclasses.dataclass(frozen=True)\nclass Mine(ir.Scorer):\n"
+        "    @functools.cached_property\n    def factor(self):\n        return boost()\n"
+        "    def weight(self, tf, doc, term, corpus):\n        return tf * self.factor\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    scorer, path = import_module("helpers").Mine(), Path("helpers.py")
+    monkeypatch.setitem(sys.modules, "helpers", sys.modules.pop("helpers"))
+
+    def work(item, advance):
+        return fingerprint(scorer), scorer.factor, path.resolve()
+
+    with ir.on_cluster(client):
+        [there] = spread(work, [0], lambda amount: None)
+    assert there == (fingerprint(scorer), 0.25, tmp_path / "helpers.py")
+
+
+def test_a_worker_keeps_nothing_for_the_next_search(client, sharded, tmp_path):
+    class Boosted(ir.BM25):
+        def prior(self, doc, corpus):
+            return float((tmp_path / "boost").read_text())
+
+    for boost in ("1", "9"):
+        (tmp_path / "boost").write_text(boost)
+        with ir.on_cluster(client):
+            found = ir.Retrieve(sharded, Boosted(), k=3).search("w1x")
+        assert found == ir.Retrieve(sharded, Boosted(), k=3).search("w1x")
 
 
 def test_a_study_tunes_on_the_workers_to_the_same_result(
