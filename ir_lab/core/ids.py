@@ -56,7 +56,7 @@ def named_columns(frame: Any, *wanted: str) -> pl.DataFrame:
     >>> named_columns({"qid": [7], "docno": ["a"]}, "topic_id").to_dicts()
     [{'topic_id': 7}]
     """
-    table = frame if hasattr(frame, "iloc") else pl.DataFrame(frame)  # pandas is converted in part
+    table: Any = frame if hasattr(frame, "iloc") else pl.DataFrame(frame)  # pandas only in part
     held = list(table.columns)
     found = [next((name for name in _COLUMN_NAMES[own] if name in held), None) for own in wanted]
     if None in found:

@@ -64,15 +64,17 @@ def first_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """One row for each topic. A frame of queries has that already."""
     if "docno" not in frame:
         return frame.reset_index(drop=True)
-    ids = _row_topic_ids(frame)
-    if "query" in frame:
-        rows = named_columns(frame, "text").with_columns(id=ids)
-        changes = rows.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))).unique()
-        if len(twice := changes.filter(pl.col("id").is_duplicated())):
-            raise UserError(
-                f"topic {twice['id'].min()!s} has several queries; give each its own qid"
-            )
-    return frame.take(ids.arg_unique().to_numpy()).reset_index(drop=True)
+    texts = named_columns(frame, "text").to_series() if "query" in frame else pl.lit(None)
+    rows = pl.DataFrame({"id": _row_topic_ids(frame)}).with_columns(text=texts)
+    is_change = pl.any_horizontal(pl.col("id", "text").ne_missing(pl.col("id", "text").shift()))
+    changes = rows.with_row_index("row").filter(is_change)
+    # PyTerrier's + gives no query to the results that only its right side has.
+    stated = changes.drop_nulls("text").unique(["id", "text"])
+    if len(twice := stated.filter(pl.col("id").is_duplicated())):
+        raise UserError(f"topic {twice['id'].min()!s} has several queries; give each its own qid")
+    first = pl.col("row").get(pl.col("text").is_not_null().arg_max())
+    chosen = changes.group_by("id", maintain_order=True).agg(first)["row"]
+    return frame.take(chosen.to_numpy()).reset_index(drop=True)
 
 
 def topics_in(queries: pd.DataFrame) -> Topics:

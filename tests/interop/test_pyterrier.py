@@ -292,13 +292,15 @@ def test_weighted_terms_survive_a_transformer(bm25, rm3, caplog):
 
 
 def test_operators_work_on_our_retrievers(index, bm25):
-    lm = ir.Retrieve(index, "tfidf", k=3)
+    lm = ir.Retrieve(index, "tfidf", k=25)  # deeper, so that + leaves rows without a query
     total = from_pyterrier(2 * to_pyterrier(bm25) + to_pyterrier(lm)).run(TOPICS).to_dict()
     a, b = bm25.run(TOPICS).to_dict(), lm.run(TOPICS).to_dict()
     assert total == {
         t: {d: 2 * a[t].get(d, 0) + b[t].get(d, 0) for d in a[t] | b[t]} for t in TOPICS.ids
     }
     union = (to_pyterrier(bm25) | to_pyterrier(lm)) >> to_pyterrier(bm25)
+    summed = (to_pyterrier(bm25) + to_pyterrier(lm)) >> to_pyterrier(bm25)
+    assert frame_rows(union(to_pyterrier(TOPICS))) == frame_rows(summed(to_pyterrier(TOPICS)))
     assert len(union(to_pyterrier(TOPICS))) == sum(map(len, total.values()))
 
 
