@@ -11,10 +11,11 @@ import regex
 from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.analysis.scripts import UNSPACED_LETTER
 
-SNIPPET_REACH = 10_000  # characters of a document that a snippet is chosen from
-_SNIPPET_SIZE = 115
-_LEAD = 24
+# In characters: how far into a text a snippet is sought, its size, and what precedes a match.
+_SPACED_SIZES, _UNSPACED_SIZES = (10_000, 115, 24), (2_500, 56, 12)
+
 _RULE = regex.compile(r"[-=*~]{4,}")  # under a heading of plain text
+_RIGHT_TO_LEFT = regex.compile(r"\P{L}*+[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 
 _MARKS = r"[\p{M}\p{WB=Extend}]*+"
 UNSPACED = regex.compile(rf"{UNSPACED_LETTER}{_MARKS}", regex.VERSION1)
@@ -56,11 +57,11 @@ class Highlighter:
 
     def snippet(self, text: str) -> list[Span]:
         """The passage whose distinct terms weigh most. Of equals, the first."""
-        is_cut = len(text) > SNIPPET_REACH
-        text = " ".join(_RULE.sub(" ", text[:SNIPPET_REACH]).split())
+        is_unspaced = 3 * len(UNSPACED.findall(text[:200])) > len(text[:200])
+        reach, size, lead = _UNSPACED_SIZES if is_unspaced else _SPACED_SIZES
+        is_cut = len(text) > reach
+        text = " ".join(_RULE.sub(" ", text[:reach]).split())
         matches = self._matches(text)
-        wide = 2 if len(UNSPACED.findall(text[:40])) > 20 else 1
-        size, lead = _SNIPPET_SIZE // wide, _LEAD // wide
         start, best, last = 0, 0.0, 0
         for first, match in enumerate(matches):
             while last < len(matches) and matches[last].stop <= match.start + size - lead:
@@ -72,7 +73,9 @@ class Highlighter:
             start = space + 1
         stop = min(len(text), start + 2 * size)  # the page cuts it to fit
         spans = self._cut(text, matches, start, stop)
-        return [Span("… ")] * (start > 0) + spans + [Span(" …")] * (is_cut or stop < len(text))
+        # The passage keeps the text's direction, even if it starts at a word in Latin letters.
+        opening = Span("\u200f… " if _RIGHT_TO_LEFT.match(text) else "… ")
+        return [opening] * (start > 0) + spans + [Span(" …")] * (is_cut or stop < len(text))
 
     @cached_property
     def _wanted(self) -> set[str]:

@@ -38,7 +38,7 @@ class System:
             for number, fold in enumerate(self._folds)
             for topic_id in fold.get("topic_ids", ())
         }
-        self._fault = ""
+        self.has_changed = False
         self.is_ready = False  # whether it has been seen to work with no neural model
 
     def describe(self, topic_id: str | None) -> str:
@@ -68,7 +68,7 @@ class System:
         with suppress(NeedsModel):
             [last] = self._stages(recipe[-1:], load_models=False)
         if not isinstance(last, Retrieve):
-            raise UserError(f"its last step, {recipe[-1].get('step', last)}, is no sum over terms")
+            raise UserError(f"its last step, {_summary(recipe[-1:])}, is not a sum over terms")
         earlier = self._stages(recipe[:-1], load_models=load_models)
         return Scoring(last, Pipeline(earlier).transform(topic, None)[0])
 
@@ -82,15 +82,15 @@ class System:
             try:
                 stages = self._stages(self._recipe(topic_id), load_models=False)
                 hits = Pipeline(stages).run(topics.select(topic_id)).hits(topic_id)
-            except (NeedsModel, UserError, OSError):  # each comes again when a page asks
+            except (NeedsModel, UserError):  # each comes again when a page asks
                 return
             scores = {hit.doc_id: hit.score for hit in hits}
             if not all(
                 is_same_score(scores.get(hit.doc_id, math.nan), hit.score)
                 for hit in stored(topic_id)[:_CHECKED_HITS]
             ):
-                self._fault = _CHANGED
-            self.is_ready = not self._fault
+                self.has_changed = True
+            self.is_ready = not self.has_changed
 
     def _recipe(self, topic_id: str | None) -> Recipe:
         if not self._folds:
@@ -100,9 +100,12 @@ class System:
         return recipe
 
     def _stages(self, recipe: Recipe, *, load_models: bool) -> tuple[Stage, ...]:
-        if self._fault:
-            raise UserError(self._fault)
-        return self._workshop.stages(recipe, load_models=load_models)
+        if self.has_changed:
+            raise UserError(_CHANGED)
+        try:
+            return self._workshop.stages(recipe, load_models=load_models)
+        except OSError as error:
+            raise UserError(f"it cannot be loaded: {error}") from None
 
 
 def _summary(recipe: Recipe) -> str:

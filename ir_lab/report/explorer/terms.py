@@ -14,7 +14,7 @@ from ir_lab.report.explorer.collection import Collection, Query
 from ir_lab.report.explorer.highlighting import Highlighter
 from ir_lab.report.explorer.systems import Scoring
 
-_SUGGESTED, _SUGGESTING_DOCUMENTS = 8, 10
+_SUGGESTED, _SUGGESTING_DOCUMENTS, _SUGGESTING_TERMS = 8, 10, 30_000
 
 
 class Term(NamedTuple):
@@ -57,8 +57,15 @@ def highlighter(
 
 
 def suggested_terms(index: Index, query: Query, doc_ids: Sequence[str]) -> list[Suggestion]:
-    with suppress(UserError):  # there are no such documents, or the index has no text
-        return suggest_terms(index, doc_ids[:_SUGGESTING_DOCUMENTS], query=query.text, k=_SUGGESTED)
+    """From the first of `doc_ids` that the index has, and that are quick to read."""
+    chosen, room = [], _SUGGESTING_TERMS
+    for doc_id in doc_ids[:_SUGGESTING_DOCUMENTS]:
+        with suppress(UserError):
+            if (length := index.lengths([doc_id])[0]) <= room:
+                chosen.append(doc_id)
+                room -= length
+    with suppress(UserError):  # there are none, or the index has no text
+        return suggest_terms(index, chosen, query=query.text, k=_SUGGESTED)
     return []
 
 

@@ -42,7 +42,7 @@ def topics_page(view: View) -> dict[str, Any]:
     collection, gains, order = view.collection, differences(view), topic_order(view)
     own, other = (collection.values[name][view.measure] for name in (view.system, view.against))
     pages = view.pages(len(order), TOPICS_ON_A_PAGE)
-    columns = (collection.topic_ids, collection.texts, own, other, gains)
+    columns: tuple[Any, ...] = (collection.topic_ids, collection.texts, own, other, gains)
     quantiles = np.linspace(0, len(gains) - 1, min(len(gains), _BARS)).round().astype(int)
     return {
         "rows": [Row(*(column[place] for column in columns)) for place in order[pages.rows]],

@@ -100,7 +100,7 @@ class Workshop:
     def _opened(self, kind: Any, key: str, way_out: str) -> Any:
         noun = key.replace("_", " ")
         if not (name := self._paths.get(key)):
-            raise UserError(f"the study names no {noun}; {way_out}")
+            raise UserError(f"the study names no {noun} that the explorer reads; {way_out}")
         path = Path(name) if Path(name).is_absolute() else self._study.path(name)
         if not path.is_dir():
             raise UserError(f"the study's {noun} is no longer at {path}; {way_out}")

@@ -157,7 +157,7 @@ def test_markup_stays_text_and_odd_ids_link_correctly(page, serve, small_study, 
     ("language", "query", "text", "marks", "direction"),
     [
         ("ja", "図書館", "東京の図書館は大きい。", ["図書館"], "ltr"),
-        ("ar", "مدير", "قال المدير شيئا عن BM25.", ["المدير"], "rtl"),
+        ("ar", "مدير", "قال" + " BM25" * 9 + " المدير شيئا.", ["المدير"], "rtl"),
     ],
 )
 def test_other_scripts_keep_their_direction_and_language(

@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 import ir_lab as ir
+from ir_lab.experiments.demo import Rows, run_demo
+from ir_lab.experiments.demo_study import save_study
 from ir_lab.report.explorer.collection import Collection, Query
 from ir_lab.report.explorer.site import Site
 
@@ -132,6 +134,7 @@ def test_an_index_that_has_changed_explains_nothing(small_study, tmp_path):
 
     page = Site(folder).page("/document", {"topic": "1", "id": "a"})
     assert page.count("index or code has changed") == 2
+    assert "has changed since the study ran" in page
     assert "<tfoot>" not in page
 
 
@@ -185,6 +188,19 @@ def test_a_system_that_found_nothing_is_shown(small_study):
     assert "not retrieved" in site.page("/document", {"topic": "2", "id": "a"})
 
 
+def test_the_demo_can_be_explored_and_spares_another_study(study, tmp_path):
+    def rows(lab):
+        return Rows({"bm25": ir.Retrieve(lab.index, k=10)})
+
+    demo = run_demo(tmp_path, rows=[rows])
+    page = Site(demo.study.folder).page("/search", {"q": "blackman window"})
+    assert "numpy.blackman" in page and "<mark" in page
+
+    other = shutil.copytree(study.folder, tmp_path / "other")
+    assert save_study(demo.result, {}, other) is None
+    assert ir.Study.open(other).manifest == study.manifest
+
+
 def test_an_edited_run_is_refused(study, tmp_path):
     folder = shutil.copytree(study.folder, tmp_path / "study")
     with (folder / "collections/words/runs/rm3.trec").open("a") as run:
@@ -202,5 +218,5 @@ def test_a_neural_model_is_loaded_only_for_a_new_query(study, forge, tmp_path):
     site = Site(folder)
 
     assert "dense index" not in site.page("/topic", {"topic": "1"})
-    assert "is no sum over terms" in site.page("/document", {"topic": "1", "id": "d1"})
+    assert "is not a sum over terms" in site.page("/document", {"topic": "1", "id": "d1"})
     assert "the study names no dense index" in site.page("/search", {"q": "w1"})
