@@ -113,7 +113,9 @@ final class Reading {
       boolean isStored = norms != null && norms.advanceExact(doc);
       lengths.add(isStored ? SmallFloat.byte4ToInt((byte) norms.longValue()) : 0);
     }
-    return new Message().with("tfs", tfs.build().toArray()).with("lengths", lengths.build().toArray());
+    return new Message()
+        .with("tfs", tfs.build().toArray())
+        .with("lengths", lengths.build().toArray());
   }
 
   /** Every `step`th document from `start` on, until `size` characters are read. */

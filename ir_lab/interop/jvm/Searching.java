@@ -73,10 +73,11 @@ final class Searching {
     for (int i = 0; i < terms.size(); i++) {
       query.merge(terms.get(i), Float.parseFloat(weights.get(i)), Float::sum);
     }
-    var hits = top(request.has("docs") ? rm3(query, tokens, seen) : query, seen, request.count("k"));
-    var ids = Arrays.stream(hits).map(hit -> ((BytesRef) ((FieldDoc) hit).fields[1]).utf8ToString());
+    var asked = request.has("docs") ? rm3(query, tokens, seen) : query;
+    var hits = top(asked, seen, request.count("k"));
+    var ids = Arrays.stream(hits).map(hit -> (BytesRef) ((FieldDoc) hit).fields[1]);
     var adjusted = new ScoreTiesAdjusterReranker<String>().rerank(scored(hits), context(tokens));
-    return new Ranking(ids.toList(), adjusted.scores);
+    return new Ranking(ids.map(BytesRef::utf8ToString).toList(), adjusted.scores);
   }
 
   private Map<String, Float> rm3(Map<String, Float> query, List<String> tokens, List<String> seen)
@@ -94,7 +95,8 @@ final class Searching {
     weights.forEach((term, weight) -> query.add(
         new BoostQuery(new TermQuery(new Term(Reading.CONTENTS, term)), weight),
         BooleanClause.Occur.SHOULD));
-    seen.forEach(id -> query.add(new TermQuery(new Term(Reading.ID, id)), BooleanClause.Occur.MUST_NOT));
+    seen.forEach(id -> query.add(
+        new TermQuery(new Term(Reading.ID, id)), BooleanClause.Occur.MUST_NOT));
     var hits = searcher.search(query.build(), k, order).scoreDocs;
     for (var hit : hits) hit.score = (Float) ((FieldDoc) hit).fields[0];
     return hits;

@@ -13,7 +13,8 @@ final class Worker {
 
   public static void main(String[] arguments) throws Exception {
     var in = new DataInputStream(new BufferedInputStream(new FileInputStream(FileDescriptor.in)));
-    var out = new DataOutputStream(new BufferedOutputStream(new FileOutputStream(FileDescriptor.out)));
+    var pipe = new FileOutputStream(FileDescriptor.out);
+    var out = new DataOutputStream(new BufferedOutputStream(pipe));
     System.setOut(System.err);
     var worker = new Worker();
     var answering = Executors.newSingleThreadExecutor();
@@ -80,7 +81,8 @@ final class Worker {
 
   private static Message analyze(Message request) {
     try (var analyzer = analyzer(request)) {
-      var terms = request.strings("texts").stream().map(t -> AnalyzerUtils.analyze(analyzer, t)).toList();
+      var texts = request.strings("texts").stream();
+      var terms = texts.map(text -> AnalyzerUtils.analyze(analyzer, text)).toList();
       return new Message()
           .with("terms", terms.stream().flatMap(List::stream).toList())
           .with("terms.counts", terms.stream().mapToInt(List::size).toArray());
