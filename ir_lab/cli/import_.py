@@ -4,11 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ir_lab.cli.options import Output, Overwrite, Threads
+from ir_lab.cli.options import Language, Memory, Output, Overwrite, Stemmer, Stopwords, Threads
 from ir_lab.cli.printing import print_table
 from ir_lab.core.errors import note
-
-_ANALYSIS = "Analysis of queries, which must be that of the source"
 
 
 def import_(
@@ -26,26 +24,23 @@ def import_(
         Option(metavar="TOPICS", help="The topics whose terms a partial export was made to hold."),
     ] = None,
     threads: Threads = None,
-    memory: Annotated[str, Option(metavar="SIZE", help="The most memory to use.")] = "2GB",
-    language: Annotated[
-        str | None, Option(help="A code or a name; en is Anserini's.", rich_help_panel=_ANALYSIS)
-    ] = None,
-    stemmer: Annotated[
-        str | None, Option(help="porter, a Snowball stemmer or none.", rich_help_panel=_ANALYSIS)
-    ] = None,
-    stopwords: Annotated[
-        str | None, Option(help="lucene, none or a file of words.", rich_help_panel=_ANALYSIS)
-    ] = None,
+    memory: Memory = "2GB",
+    language: Language = None,
+    stemmer: Stemmer = None,
+    stopwords: Stopwords = None,
     analyzed: Annotated[
         bool,
         Option(
             "--analyzed",
             help="Queries will be index terms already: only cut them at white space.",
-            rich_help_panel=_ANALYSIS,
+            rich_help_panel="Analysis",
         ),
     ] = False,
 ) -> None:
-    """Turn another program's index into one of ours, with exactly its terms."""
+    """Turn another program's index into one of ours, with exactly its terms.
+
+    Analysis is for queries, and must be that of the source. Anserini's default is --language en.
+    """
     started = time.perf_counter()
     import ir_lab as ir
     from ir_lab.index.summary import summary

@@ -5,12 +5,20 @@ from typing import Annotated, Literal
 from typer import Option
 
 from ir_lab.cli.neural import refuse
-from ir_lab.cli.options import Cluster, Output, Overwrite, Sources, Threads
+from ir_lab.cli.options import (
+    Cluster,
+    Language,
+    Memory,
+    Output,
+    Overwrite,
+    Sources,
+    Stemmer,
+    Stopwords,
+    Threads,
+)
 from ir_lab.cli.printing import print_table
 from ir_lab.cli.reading import Encoding, Fields
 from ir_lab.core.errors import UserError, note
-
-_ANALYSIS = "Analysis"
 
 
 def index(
@@ -30,20 +38,14 @@ def index(
     ] = False,
     threads: Threads = None,
     cluster: Cluster = None,
-    memory: Annotated[str, Option(metavar="SIZE", help="The most memory to use.")] = "2GB",
-    language: Annotated[
-        str | None, Option(help="A code or a name.", show_default="en", rich_help_panel=_ANALYSIS)
-    ] = None,
-    stemmer: Annotated[
-        str | None, Option(help="porter, a Snowball stemmer or none.", rich_help_panel=_ANALYSIS)
-    ] = None,
-    stopwords: Annotated[
-        str | None, Option(help="lucene, none or a file of words.", rich_help_panel=_ANALYSIS)
-    ] = None,
+    memory: Memory = "2GB",
+    language: Language = None,
+    stemmer: Stemmer = None,
+    stopwords: Stopwords = None,
     fields: Fields = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Build an inverted index of a collection, with its text."""
+    """Build an inverted index of a collection, with its text. The default language is en."""
     started = time.perf_counter()
     analysis = {"language": language, "stemmer": stemmer, "stopwords": stopwords}
     shared: dict = {"threads": threads, "memory": memory, "fields": fields, "encoding": encoding}

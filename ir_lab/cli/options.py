@@ -1,7 +1,7 @@
 """Arguments and options that several verbs share, so that each is spelled one way."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,6 +14,7 @@ QrelsSource = Annotated[str, Argument(metavar="QRELS", help="A qrels file, or ir
 Output = Annotated[Path, Option("--output", "-o", help="Where to write the result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an index that exists already.")]
 Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
+Memory = Annotated[str, Option(metavar="SIZE", help="The most memory to use.")]
 # recording.py connects to it, around the verb.
 Cluster = Annotated[
     str | None,
@@ -21,6 +22,15 @@ Cluster = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, help="Seed for everything random.")]
 Depth = Annotated[int, Option("-k", min=1, help="Results to keep for each topic.")]
+
+
+def _analysis(description: str) -> Any:
+    return Option(help=description, rich_help_panel="Analysis")
+
+
+Language = Annotated[str | None, _analysis("A code or a name; en is Lucene's English analysis.")]
+Stemmer = Annotated[str | None, _analysis("porter, a Snowball stemmer or none.")]
+Stopwords = Annotated[str | None, _analysis("lucene, none or a file of words.")]
 _MODEL = Option(
     metavar="SPEC",
     help="bm25, tfidf, ponte-croft, ponte-croft-lm2, dirichlet, jelinek-mercer, bm25+, bm25l, pl2, "
