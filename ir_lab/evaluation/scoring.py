@@ -42,6 +42,8 @@ def evaluate(
     topics: Topics | Iterable[str] | None = None,
     shared_topics: bool = False,
     rel: int = 1,
+    depth: int | None = None,
+    drop_self: bool = False,
     ids: IdRule = "checked",
     baseline: str | None = None,
     test: Test = "t",
@@ -53,7 +55,8 @@ def evaluate(
 
     `shared_topics` leaves out topics that any run has no results for. `rel` is the threshold of
     measures that state none, and `matched_run` explains `ids`. With a `baseline`, the name of
-    one run, the others are tested against it.
+    one run, the others are tested against it. `drop_self` removes results whose id is their
+    topic's, and then only the top `depth` of each topic are scored.
 
     >>> qrels = Qrels.from_dict({"1": {"a": 1, "b": 0}})
     >>> evaluate(qrels, Run.from_dict({"1": {"a": 1.0, "b": 2.0}}, tag="mine"), ["RR"]).means
@@ -73,7 +76,10 @@ def evaluate(
     for name, run in runs.items():
         if not isinstance(run, Run):
             raise UserError(f"{name} is a {type(run).__name__}, not a Run; see Run.read")
-        run = matched_run(run, qrels, name=name, ids=ids)
+        if drop_self:
+            rows = run.to_frame()
+            run = run.filter((rows["topic_id"] != rows["doc_id"]).to_numpy())
+        run = matched_run(run if depth is None else run.top(depth), qrels, name=name, ids=ids)
         rankings = Rankings.of(run, counted)
         missing[name] = tuple(counted.topic_ids[i] for i in np.flatnonzero(rankings.depths == 0))
         _check_coverage(name, run, counted, chosen=topics is not None)
