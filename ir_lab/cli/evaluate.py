@@ -91,7 +91,7 @@ def evaluate(
 
     paths = named_runs(runs)
     if baseline is not None:
-        paths, baseline = _with_baseline(runs, baseline)
+        paths, baseline = with_baseline(runs, baseline)
     if preset == "trec_eval" and (format != "table" or baseline):
         raise UserError("--preset trec_eval prints trec_eval's lines; drop --format and --baseline")
     if preset == "ponte-croft" and per_topic:
@@ -105,10 +105,7 @@ def evaluate(
         run = ir.Run.read(paths[name], encoding=encoding)
         tags[name] = run.tag
         advance(1)
-        if drop_self:
-            rows = run.to_frame()
-            run = run.filter((rows["topic_id"] != rows["doc_id"]).to_numpy())
-        return run.top(depth) if depth else run
+        return run
 
     judgments = ir.Qrels.read(qrels, format=qrels_format, encoding=encoding)
     chosen = topics and read_topic_ids(
@@ -122,6 +119,8 @@ def evaluate(
             topics=chosen,
             shared_topics=shared_topics,
             rel=rel,
+            depth=depth,
+            drop_self=drop_self,
             ids=ids,
             baseline=baseline,
             test=test,
@@ -148,7 +147,7 @@ def named_runs(paths: list[Path]) -> dict[str, Path]:
     return named
 
 
-def _with_baseline(paths: list[Path], baseline: str) -> tuple[dict[str, Path], str]:
+def with_baseline(paths: list[Path], baseline: str) -> tuple[dict[str, Path], str]:
     """The baseline is a run's name or its file, which need not be listed again among the runs."""
     named = named_runs(paths)
     if baseline in named or not Path(baseline).exists():

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from ir_lab.cli.evaluate import _with_baseline, evaluate, named_runs
+from ir_lab.cli.evaluate import evaluate, named_runs, with_baseline
 from ir_lab.cli.options import Output
 from ir_lab.core.errors import UserError, note
 
@@ -48,6 +48,8 @@ def report(
         raise UserError(f"a report is an HTML file, so -o must end in .html, and {output} does not")
     if plot_format and not plots:
         raise UserError("--plot-format needs --plots, the folder to save them in")
+    if not runs and not Path(qrels).exists() and not qrels.startswith("irds:"):
+        raise UserError(f"{qrels} does not exist; give a study's folder, or qrels and then runs")
     if not runs and not Path(qrels).is_dir():
         raise UserError(f"give runs after the qrels, or a study's folder in place of {qrels}")
     formats = [style.plot_format(name) for name in plot_format or ["pdf"]]
@@ -64,21 +66,35 @@ def report(
         given["topics"] = read_topic_ids(given["topics"], encoding=encoding, **reading)
     if title:
         given["title"] = title
-    logs = named_runs(clicks or [])
+    logs = _briefly_named(named_runs(clicks or []))
     given["clicks"] = {name: ir.ClickLog.read(log, encoding=encoding) for name, log in logs.items()}
 
     if runs:
         paths = named_runs(runs)
         if "baseline" in given:
-            paths, given["baseline"] = _with_baseline(runs, given["baseline"])
+            paths, given["baseline"] = with_baseline(runs, given["baseline"])
+        brief = _briefly_named(paths)
+        if given.get("baseline") in paths:
+            given["baseline"] = dict(zip(paths, brief, strict=True))[given["baseline"]]
         judgments = ir.Qrels.read(qrels, format=qrels_format, encoding=encoding)
-        page = ir.html_report(judgments, paths, encoding=encoding, **given)
+        page = ir.html_report(judgments, brief, encoding=encoding, **given)
     else:
         page = ir.study_report(qrels, **given)
     page.write(output)
     note(f"Wrote {output}.")
     if plots:
         note(f"Wrote {len(page.save_plots(plots, formats)):,} files of plots to {plots}.")
+
+
+def _briefly_named(files: dict[str, Path]) -> dict[str, Path]:
+    """Of a name that is an absolute path, only as much as tells it from the others."""
+    named = {}
+    for name, path in files.items():
+        others = [other.absolute().parts for key, other in files.items() if key != name]
+        tails = (path.parts[-n:] for n in range(1, len(path.parts)))
+        distinct = (t for t in tails if all(other[-len(t) :] != t for other in others))
+        named[str(Path(*next(distinct, path.parts))) if Path(name).is_absolute() else name] = path
+    return named
 
 
 def _was_typed(context: Context, option: str) -> bool:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ir_lab.clicks.log import ClickLog
 
 EXTREMES = 5  # topics listed at each end of a run's differences
+_STEM_BYTES = 200  # a file's name may have 255
 
 
 class Mover(NamedTuple):
@@ -207,4 +208,4 @@ def file_stem(name: str) -> str:
     >>> file_stem("topics-../runs/a b.trec")
     'topics-runs-a-b-trec'
     """
-    return re.sub(r"\W+", "-", name)[:60].strip("-")
+    return re.sub(r"\W+", "-", name).encode()[:_STEM_BYTES].decode(errors="ignore").strip("-")

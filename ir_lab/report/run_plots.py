@@ -133,4 +133,5 @@ def _label_in(report: Report, measure: str | None) -> str:
 
 
 def _corner(axes: Any, side: str) -> dict[str, Any]:
-    return {"transform": axes.transAxes, "horizontalalignment": side}
+    backing = {"facecolor": "white", "linewidth": 0, "pad": 1}  # bars may reach the corner
+    return {"transform": axes.transAxes, "horizontalalignment": side, "bbox": backing}

@@ -20,7 +20,7 @@ from ir_lab.evaluation.spelling import DEFAULT_MEASURES, parse_measures
 from ir_lab.experiments.study_folder import REPORT, Study, report_key
 from ir_lab.report.findings import Findings
 from ir_lab.report.html_report import HtmlReport
-from ir_lab.report.origins import Origin
+from ir_lab.report.origins import Origin, without_folders
 
 if TYPE_CHECKING:
     from ir_lab.experiments.demo import Demo
@@ -41,8 +41,7 @@ def html_report(
 ) -> HtmlReport:
     """A report on runs, or on run files, whose sidecars then say how they were made.
 
-    `options` are those of `evaluate`, and `depth` and `drop_self` as in `ir-lab evaluate`. The
-    baseline is the first run unless one is named.
+    `options` are those of `evaluate`. The baseline is the first run unless one is named.
     """
     given = {runs.tag: runs} if isinstance(runs, Run) else runs
     if not isinstance(given, Mapping):
@@ -56,19 +55,22 @@ def html_report(
         return Run.read(run, encoding=encoding)
 
     findings = _scored(qrels, list(given), read, measures=measures, **options)
-    logs = clicks if isinstance(clicks, Mapping) else {} if clicks is None else {"log": clicks}
-    return HtmlReport(title, [replace(findings, origins=origins, clicks=logs)])
+    return HtmlReport(title, [replace(findings, origins=origins, clicks=_named(clicks))])
 
 
 def study_report(
-    study: Study | StrPath, *, clicks: Logs | None = None, title: str = "", **options: Any
+    study: Study | StrPath,
+    *,
+    clicks: "ir.ClickLog | Logs | None" = None,
+    title: str = "",
+    **options: Any,
 ) -> HtmlReport:
     """A report on each collection of a study. `options`, as for `html_report`, replace its own."""
     study = study if isinstance(study, Study) else Study.open(study)
-    collections = [_collection(study, name, clicks or {}, options) for name in study.collections]
+    collections = [_collection(study, name, _named(clicks), options) for name in study.collections]
     file = study.path("experiment.toml")
     is_intact = file.is_file() and checksum(file) == study.manifest["files"].get(file.name)
-    experiment = file.read_text("utf-8") if is_intact else ""
+    experiment = without_folders(file.read_text("utf-8")) if is_intact else ""
     name = Path(study.manifest.get("file") or study.folder.resolve()).name.removesuffix(".toml")
     return HtmlReport(title or name, collections, experiment)
 
@@ -108,27 +110,26 @@ def _write_unasked(path: Path, key: str, make: Callable[[], HtmlReport]) -> None
         note(f"Wrote the report {path}.")
 
 
-def _scored(
-    qrels: Qrels,
-    names: list[str],
-    read: Callable[[str], Run],
-    *,
-    depth: int | None = None,
-    drop_self: bool = False,
-    **options: Any,
-) -> Findings:
-    def prepared(name: str) -> Run:
+def _named(clicks: "ir.ClickLog | Logs | None") -> Logs:
+    logs = clicks if isinstance(clicks, Mapping) else {} if clicks is None else {"log": clicks}
+    if not all(isinstance(log, ir.ClickLog) for log in logs.values()):
+        raise UserError("clicks must be a ClickLog or a dict of names to logs; see ClickLog.read")
+    return logs
+
+
+def _scored(qrels: Qrels, names: list[str], read: Callable[[str], Run], **options: Any) -> Findings:
+    def counted(name: str) -> Run:
         run = read(name)
         advance(1)
-        if drop_self:
-            rows = run.to_frame()
-            run = run.filter((rows["topic_id"] != rows["doc_id"]).to_numpy())
-        return run.top(depth) if depth else run
+        return run
 
     with progress("Scoring", len(names)) as advance:
-        findings = Findings.of(qrels, LazyRuns(names, prepared), **options)
+        findings = Findings.of(qrels, LazyRuns(names, counted), **options)
+    depth = options.get("depth")
     remarks = [f"Only the top {depth:,} results of each topic count."] if depth else []
-    remarks += ["Results whose id is their topic's are removed."] if drop_self else []
+    remarks += (
+        ["Results whose id is their topic's are removed."] if options.get("drop_self") else []
+    )
     return replace(findings, remarks=remarks)
 
 

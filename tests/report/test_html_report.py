@@ -178,6 +178,24 @@ def test_one_run_on_one_topic_with_one_result_has_a_report():
     page = re.sub('base64,[^"]*', "", ir.html_report(qrels, {"A": one, "b": one, "B": one}).html())
     assert not re.search(r"\bnan\b", page)
     assert 'download="topics-B-2.pdf"' in page
+    assert "need more topics" in page
+    assert "t interval" not in page
+
+
+def test_a_count_of_wins_can_be_read_where_every_topic_wins():
+    qrels = ir.Qrels.from_dict({"1": {"a": 1}, "2": {"a": 1}})
+    runs = {doc: ir.Run.from_dict({"1": {doc: 1.0}, "2": {doc: 1.0}}) for doc in "ba"}
+    figure = ir.plot_topic_differences(ir.evaluate(qrels, runs, "RR", ids="exact"), "a")
+    wins = figure.axes[0].texts[0]
+    assert wins.get_text() == "2 better"
+    assert wins.get_bbox_patch().get_facecolor() == (1, 1, 1, 1)
+
+
+def test_the_plots_of_runs_with_long_names_can_be_told_apart(here):
+    names = [f"{'long-' * 20}{end}" for end in ("first", "second", "third")]
+    runs = dict.fromkeys([*names, "検" * 200], "a.trec")
+    saved = ir.html_report(ir.Qrels.read("qrels.txt"), runs).save_plots("plots", "svg")
+    assert [path.name for path in saved[3:5]] == [f"topics-{name}.svg" for name in names[1:]]
 
 
 def test_sidecars_say_how_runs_were_made_unless_the_run_has_changed(cli, here):
@@ -190,6 +208,51 @@ def test_sidecars_say_how_runs_were_made_unless_the_run_has_changed(cli, here):
     assert "-o changed.trec" not in page
     assert page.count("describes another run") == page.count("Nothing records") == 1
     assert str(here) not in page
+
+
+def test_a_report_on_runs_names_none_of_its_authors_folders(cli, here):
+    runs = [here / "secret project" / folder / "run.trec" for folder in ("old", "new")]
+    for run in runs:
+        cli("fuse", here / "a.trec", here / "b.trec", "-o", run)
+    cli("report", here / "qrels.txt", *runs, "--baseline", runs[1], "-o", "report.html")
+    page = html.unescape(Path("report.html").read_text("utf-8"))
+    assert "ir-lab fuse …/a.trec …/b.trec -o …/run.trec" in page
+    assert "differs from <bdi>new/run.trec</bdi>" in page
+    assert here.name not in page
+    assert "secret" not in page
+
+
+def test_a_report_on_a_study_names_none_of_its_authors_folders(cli, here):
+    text = STUDY.replace("docs.tsv", f"{here}/docs.tsv") + f'old = "run(file={here}/a.trec)"'
+    Path("s.toml").write_text(text)
+    cli("run", here / "s.toml")
+    page = html.unescape(Path("studies/s/report.html").read_text("utf-8"))
+    assert 'documents = "…/docs.tsv"' in page
+    assert here.name not in page
+
+
+def test_a_report_may_be_written_into_its_study_again_and_outlives_a_rerun(cli, here):
+    Path("s.toml").write_text(STUDY)
+    cli("run", "s.toml", "--no-report")
+    for title in ("First", "Second"):
+        assert cli("report", "studies/s", "-o", "studies/s/x.html", "--title", title).code == 0
+    Path("s.toml").write_text(STUDY.replace('"AP", ', ""))
+    assert cli("run", "s.toml", "--no-report").code == 0
+    assert "<title>Second<" in Path("studies/s/x.html").read_text("utf-8")
+
+
+def test_a_study_takes_one_click_log_but_not_its_file_name(study):
+    log = ir.simulate_clicks(study.run("bm25"), study.qrels(), pages=50)
+    assert ir.study_report(study, clicks=log).collections[0].clicks["log"] is log
+    with pytest.raises(ir.UserError, match=r"ClickLog\.read"):
+        ir.study_report(study, clicks="log.tsv")
+
+
+def test_a_result_that_is_its_own_topic_is_dropped_before_the_depth_is_cut():
+    qrels = ir.Qrels.from_dict({"q": {"a": 1, "b": 1}})
+    run = ir.Run.from_dict({"q": {"q": 3.0, "a": 2.0, "b": 1.0}})
+    report = ir.html_report(qrels, {"r": run}, "AP", depth=1, drop_self=True)
+    assert report.collections[0].report.means == {"r": {"AP": 0.5}}
 
 
 def test_the_command_saves_plots_and_gives_the_same_bytes_again(cli, here):
@@ -259,6 +322,7 @@ def test_a_study_saved_from_python_is_reported_unless_it_was_edited(here):
     ("arguments", "message"),
     [
         (["qrels.txt"], "give runs after the qrels"),
+        (["studies/absent"], "does not exist"),
         (["."], "is not a study"),
         (["qrels.txt", "-o", "a.trec", "b.trec"], "must end in .html"),
         (["qrels.txt", "a.trec", "--plots", "p", "--plot-format", "eps"], "pdf, svg, png"),
