@@ -82,6 +82,8 @@ def import_postings(
 
 
 def _analyzer_for(source: ForeignIndex, given: Analyzer | None, impacts: bool) -> Analyzer:
+    if not isinstance(given, Analyzer | None):
+        raise UserError(f'the analyzer must be an Analyzer, such as Analyzer("en"), not {given!r}')
     if impacts:
         if given and not isinstance(given, Verbatim):
             raise UserError("the terms of impacts are not analysed; leave out the analyzer")

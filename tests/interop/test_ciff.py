@@ -177,6 +177,11 @@ def test_the_analyzer_must_be_named_unless_the_file_records_it(cli):
     assert "records that" in cli("import", "out.ciff", "-o", "i", "--stemmer", "none").err
 
 
+def test_a_language_is_not_taken_for_an_analyzer(partial_file):
+    with pytest.raises(ir.UserError, match="must be an Analyzer"):
+        ir.import_index(partial_file, "out", analyzer="en")
+
+
 def test_impacts_are_imported_and_exported(cli):
     header, lists, records = messages(BAGS)
     lists[0].cf = 2  # as left by a tool that turned tfs into impacts
