@@ -36,6 +36,7 @@ FURTHER_OUTPUTS = {
     "report": ("plots",),
     "bitext filter": ("dropped",),
     "classify split": ("train", "test"),
+    "classify rerank": ("residual_qrels",),
 }
 # Options for which even a bare word, with no dot or slash, may name an input.
 INPUT_OPTIONS = ("qrels", "feedback_qrels", "topics", "stopwords", "encoder", "query_vectors")
