@@ -1,13 +1,15 @@
 """Labelled texts for classifiers: a table or JSON Lines, with a label and a text in each row."""
 
-import re
+import string
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import listed_texts, require_counts
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.formats.jsonl import is_json, json_rows
 from ir_lab.formats.rows import Rows, joined, listed, quoted
@@ -17,6 +19,7 @@ from ir_lab.formats.table import Table
 _LABEL = ("label", "class", "category", "target", "tag")
 _TEXT = ("text", "contents", "content", "message", "sentence", "body", "document", "query")
 _UNNAMED = ["1", "2"]
+_IGNORED = f" {string.punctuation}".encode()
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,10 @@ class LabelledTexts:
     labels: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "texts", tuple(self.texts))
+        object.__setattr__(self, "texts", tuple(listed_texts(self.texts)))
         object.__setattr__(self, "labels", tuple(map(str, self.labels)))
         if len(self.texts) != len(self.labels):
             raise UserError("labelled texts need one label for each text")
-        for place, text in enumerate(self.texts):
-            if not isinstance(text, str):
-                raise UserError(f"text {place} is {text!r}, not a string; drop it or fill it in")
 
     @classmethod
     def read(cls, path: StrPath, *, encoding: str = "utf-8") -> "LabelledTexts":
@@ -54,8 +54,8 @@ class LabelledTexts:
     def write(self, path: StrPath) -> None:
         """Write `label TAB text` lines under a header, with white space as single spaces."""
         with writing(path) as file:
-            for row in [("label", "text"), *zip(self.labels, self.texts, strict=True)]:
-                file.write("\t".join(" ".join(cell.split()) for cell in row).encode() + b"\n")
+            for label, text in [("label", "text"), *zip(self.labels, self.texts, strict=True)]:
+                file.write(f"{' '.join(label.split())}\t{' '.join(text.split())}\n".encode())
 
     def split(self, share: float, *, seed: int = 0) -> tuple["LabelledTexts", "LabelledTexts"]:
         """A random `share` of each label's distinct texts, and the rest. Repeats are dropped.
@@ -64,7 +64,10 @@ class LabelledTexts:
         >>> [sorted(part.labels) for part in texts.split(0.5)]
         [['H', 'S'], ['H', 'S']]
         """
-        firsts: dict[str, int] = {}
+        require_counts(seed=seed, least=0)
+        if not isinstance(share, Real):
+            raise UserError(f"give a share between 0 and 1, not {share!r}")
+        firsts: dict[bytes, int] = {}
         for row, key in enumerate(map(duplicate_key, self.texts)):
             firsts.setdefault(key, row)
         rows = np.random.default_rng(seed).permutation([firsts[key] for key in sorted(firsts)])
@@ -91,9 +94,16 @@ class LabelledTexts:
         return f"<LabelledTexts: {len(self):,}, with {len(set(self.labels)):,} labels>"
 
 
-def duplicate_key(text: str) -> str:
-    """Equal for texts that differ only in case, spacing or punctuation."""
-    return re.sub(r"[\s!-/:-@\[-`{-~]+", "", text.casefold())
+def duplicate_key(text: str) -> bytes:
+    """Equal for texts that differ only in case, spacing or punctuation.
+
+    >>> duplicate_key("Win, NOW!"), duplicate_key("win\\xa0now.")
+    (b'winnow', b'winnow')
+    """
+    folded = text.casefold()
+    if not folded.isprintable():  # it may have white space other than the space
+        folded = "".join(folded.split())
+    return folded.encode(errors="replace").translate(None, _IGNORED)
 
 
 def respellings(labels: Iterable[str], usual: Iterable[str]) -> dict[str, str]:
@@ -124,9 +134,10 @@ def _check_unnamed(rows: Rows, labels: pl.Series, texts: pl.Series) -> None:
     if labels.n_unique() > 2 * texts.n_unique():
         raise UserError(f"{rows.source} has far more different labels than texts; {way_out}")
     if labels.is_unique().arg_true().to_list() == [0] and len(labels) > 10:
-        note(
-            f"{rows.source}: only line {rows.lines[0]} has the label {quoted(labels[0])}; "
-            "if it is a header, name the columns label and text"
+        raise rows.error(
+            0,
+            f"no other line has the label {quoted(labels[0])}, so this may be a header; "
+            "begin the file with a header that names the columns label and text",
         )
 
 

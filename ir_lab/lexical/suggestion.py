@@ -10,7 +10,7 @@ from ir_lab.core.errors import UserError
 from ir_lab.core.run import Run, checked_depth
 from ir_lab.index.impacts import Verbatim
 from ir_lab.index.index import Index
-from ir_lab.language.corpus import Tokenizer
+from ir_lab.language.tokenizer import Tokenizer
 from ir_lab.lexical.evidence import Evidence
 from ir_lab.lexical.running_text import require_words
 

@@ -8,11 +8,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ir_lab.core.errors import UserError, note
+from ir_lab.core.nearest import best_places, cosine_blocks, unit_length
 from ir_lab.core.ragged import owners
 from ir_lab.core.spec import Spec
 from ir_lab.core.stage import Stage
 from ir_lab.index.index import Index
-from ir_lab.language.vectors.vectors import WordVectors, cosine_blocks, unit_rows
+from ir_lab.language.vectors.vectors import WordVectors
 from ir_lab.lexical.running_text import require_words
 
 Weights = dict[str, float]
@@ -34,8 +35,8 @@ class TermVectors:
             raise UserError(f"no term of {index.path} has a vector; use vectors of its language")
         terms, numbers = np.unique(np.array(tokens, object)[held], return_inverse=True)
         rows = rows[held]
-        means = csr_array((1 / (rows + 1), (numbers, np.arange(len(rows)))))
-        return cls(terms.tolist(), unit_rows(means @ unit_rows(vectors.matrix[rows])))
+        means = csr_array((1 / np.float32(rows + 1), (numbers, np.arange(len(rows)))))
+        return cls(terms.tolist(), unit_length(means @ unit_length(vectors.matrix[rows])))
 
     @cached_property
     def rows(self) -> dict[str, int]:
@@ -48,17 +49,15 @@ class TermVectors:
             for term, weight in query.items():
                 if term in self.rows:
                     total += weight * self.units[self.rows[term]]
-        return unit_rows(sums)
+        return unit_length(sums)
 
     def nearest(self, queries: Sequence[Weights], k: int) -> Iterator[Weights]:
         """For each query, the `k` other terms nearest to its centroid, with positive cosines."""
-        k = min(k, len(self.terms))
         for block, cosines in cosine_blocks(self.centroids(queries), self.units):
             for query, own in zip(queries[block], cosines, strict=True):
                 own[[self.rows[term] for term in query if term in self.rows]] = 0
-                best = np.flatnonzero((own >= np.partition(own, -k)[-k]) & (own > 0))
-                best = best[np.argsort(-own[best], kind="stable")[:k]]
-                yield {self.terms[row]: float(own[row]) for row in best}
+                best = best_places(own, k) if own.any() else []
+                yield {self.terms[row]: float(own[row]) for row in best if own[row] > 0}
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,8 @@ class TranslationLM(VectorStage):
         cf = {t: n for t, n in zip(terms, index.term_stats(terms)[1].tolist(), strict=True) if n}
         tables = self._tables(list(cf))
         smoothing, corpus = Dirichlet(self.mu), Corpus(index.n_docs - index.n_empty, index.n_tokens)
-        docs, scores = index.docs(run.row_doc_ids), np.zeros(len(run))
+        # A topic with no term in the index keeps its scores.
+        docs, scores = index.docs(run.row_doc_ids), run.scores.astype(float)
         with progress("Translating", len(run.topic_ids)) as advance:
             for topic, topic_id in enumerate(run.topic_ids):
                 rows = slice(*run.offsets[topic : topic + 2])

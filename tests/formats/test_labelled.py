@@ -49,9 +49,11 @@ def test_faults_are_named(read, text, message):
         read(text)
 
 
-def test_a_header_with_other_names_is_pointed_out(read, caplog):
-    read("v1\tv2\n" + "spam\twin\nham\thello\n" * 6)
-    assert "only line 1 has the label 'v1'" in caplog.text
+def test_a_header_with_other_names_is_never_learned_from(read):
+    rows = "v1\tv2\n" + "spam\twin\nham\thello\n" * 6
+    with pytest.raises(UserError, match="line 1: no other line has the label 'v1'"):
+        read(rows)
+    assert len(read("label\ttext\n" + rows)) == 13
 
 
 def test_a_split_is_stratified_and_shares_no_text():

@@ -7,7 +7,7 @@ import pytest
 
 import ir_lab as ir
 from ir_lab.core.topics import Clause
-from ir_lab.language.corpus import Tokenizer
+from ir_lab.language.tokenizer import Tokenizer
 
 DOCS = {"1": "cars cars road", "2": "automobile road", "3": "trucks road road", "4": "fish"}
 # Cosines to "cars": 0.8, 0.6, 0 and -1. The index has no vehicle.
@@ -62,7 +62,7 @@ def test_translation_scores_by_hand(index, vectors, translations, total, truck):
     counts = {"1": 2 * (0.25 + share), "2": 0.8 * share, "3": truck * share, "4": 0}
     # The collection has 9 tokens, and 2 are "car".
     expected = {d: 2 * log((n + 2) / (len(DOCS[d].split()) + 9)) for d, n in counts.items()}
-    assert run.to_dict() == {"q": pytest.approx(expected), "unknown": {"1": 0}, "none": {}}
+    assert run.to_dict() == {"q": pytest.approx(expected), "unknown": {"1": 5}, "none": {}}
 
 
 def test_translating_a_term_only_to_itself_is_dirichlet(index, vectors):

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from ir_lab.core.arguments import listed_texts
 from ir_lab.core.errors import StrPath, UserError, note, some_of
 from ir_lab.core.model_file import Arrays, Facts, load_model, save_model
 from ir_lab.core.progress import progress
+from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.core.spec import Spec
 from ir_lab.formats.labelled import LabelledTexts, duplicate_key, respellings
 from ir_lab.language.agreement import Agreement
@@ -19,7 +21,7 @@ from ir_lab.language.agreement import Agreement
 KIND = "classifier"
 VERSION = 1
 MAX_LABELS = 1000
-_TEXTS_AT_A_TIME = 1 << 12
+_CHARACTERS_AT_ONCE = 1 << 24
 
 
 class Decision(ABC):
@@ -44,15 +46,13 @@ class Classifier:
 
     def log_probabilities(self, texts: Iterable[str]) -> np.ndarray:
         """ln P(label | text), as [n_texts, n_labels] in the order of `labels`."""
-        if isinstance(texts, str):
-            raise UserError("give a list of texts, not one string")
-        texts = list(texts)
+        texts = listed_texts(texts)
         result = np.empty((len(texts), len(self.labels)))
+        sizes = [len(text) + len(self.labels) for text in texts]  # each label takes room too
         with progress("Classifying", len(texts)) as advance:
-            for start in range(0, len(texts), _TEXTS_AT_A_TIME):
-                part = texts[start : start + _TEXTS_AT_A_TIME]
-                result[start : start + len(part)] = self.decision.log_probabilities(part)
-                advance(len(part))
+            for piece in pieces(offsets_of(sizes), _CHARACTERS_AT_ONCE):
+                result[piece] = self.decision.log_probabilities(texts[piece])
+                advance(piece.stop - piece.start)
         return result
 
     def probabilities(self, texts: Iterable[str]) -> np.ndarray:
@@ -137,5 +137,4 @@ def _checked(texts: LabelledTexts) -> LabelledTexts:
 
 
 def text_hashes(texts: Iterable[str]) -> np.ndarray:
-    keys = (duplicate_key(text).encode(errors="replace") for text in texts)
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, keys), np.uint64)
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, map(duplicate_key, texts)), np.uint64)

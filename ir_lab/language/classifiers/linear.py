@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.errors import UserError
 from ir_lab.core.model_file import Arrays, Facts
-from ir_lab.core.ragged import owners
+from ir_lab.core.ragged import offsets_of, owners
 from ir_lab.formats.labelled import LabelledTexts
 from ir_lab.language.classifiers.classifier import (
     Classifier,
@@ -20,6 +20,7 @@ from ir_lab.language.classifiers.classifier import (
     Decision,
     text_hashes,
 )
+from ir_lab.language.tokenizer import Tokenizer, places_in
 
 Weighting = Literal["count", "presence", "tfidf"]
 
@@ -51,17 +52,19 @@ def weighted(counts: sparse.csr_array, weighting: Weighting, idf: np.ndarray) ->
 
 
 def count_terms(
-    texts: Sequence[str], analyzer: Analyzer, vocabulary: pl.Enum | None = None
-) -> tuple[sparse.csr_array, pl.Enum]:
+    texts: Sequence[str], analyzer: Analyzer, vocabulary: pl.Series | None = None
+) -> tuple[sparse.csr_array, pl.Series]:
     """[n_texts, n_terms] counts of the terms of `vocabulary`, by default the texts' own."""
-    listed, offsets = analyzer.tokens(texts)
-    tokens = pl.Series(listed, dtype=pl.String)
-    if vocabulary is None:
-        vocabulary = pl.Enum(tokens.filter(tokens != "").unique().sort())
-    terms = tokens.cast(vocabulary, strict=False).to_physical()
-    rows = owners(offsets)[terms.is_not_null().to_numpy()].astype(np.int32)
-    entries = np.ones(len(rows)), (rows, terms.drop_nulls().cast(pl.Int32).to_numpy())
-    return sparse.csr_array(entries, shape=(len(texts), len(vocabulary.categories))), vocabulary
+    terms, ids, offsets = Tokenizer(analyzer).numbered([texts])
+    if vocabulary is not None:
+        terms, ids = vocabulary, places_in(vocabulary, terms)[ids]
+        ids, offsets = ids[ids >= 0], offsets_of(ids >= 0)[offsets]
+    entries = np.ones(len(ids), np.float32), ids, offsets.astype(np.int32)
+    counts = sparse.csr_array(entries, shape=(len(texts), len(terms)))
+    # Turning the matrix over sorts it in linear time, so that repeats adjoin.
+    counts = counts.tocsc().tocsr()
+    counts.sum_duplicates()
+    return counts.astype(float), terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,7 @@ class Linear(Decision):
     """Terms that are not in `vocabulary` play no part."""
 
     analyzer: Analyzer
-    vocabulary: pl.Enum
+    vocabulary: pl.Series
     weights: Weights
 
     def log_probabilities(self, texts: Sequence[str]) -> np.ndarray:
@@ -78,12 +81,12 @@ class Linear(Decision):
     def stored(self) -> tuple[Facts, Arrays]:
         arrays = dict(vars(self.weights))
         facts = {"weighting": arrays.pop("weighting"), "analyzer": self.analyzer.to_json()}
-        return facts | {"vocabulary": self.vocabulary.categories.to_list()}, arrays
+        return facts | {"vocabulary": self.vocabulary.to_list()}, arrays
 
     @classmethod
     def restore(cls, facts: Facts, arrays: Arrays) -> "Linear":
         weights = Weights(facts["weighting"], arrays["idf"], arrays["terms"], arrays["bias"])
-        return cls(Analyzer.from_json(facts["analyzer"]), pl.Enum(facts["vocabulary"]), weights)
+        return cls(Analyzer.from_json(facts["analyzer"]), pl.Series(facts["vocabulary"]), weights)
 
 
 class LinearModel(ClassifierModel):
@@ -110,6 +113,7 @@ class LinearModel(ClassifierModel):
         """By default the terms are English stems, and stop words count."""
         labels, targets = self.numbered(examples)
         analyzer = analyzer or Analyzer(stopwords="none")
+        self.require(isinstance(analyzer, Analyzer), "give analyzer=Analyzer(language)")
         counts, vocabulary = count_terms(examples.texts, analyzer)
         if not counts.nnz:
             raise UserError("the texts hold no words; check which column is the text")

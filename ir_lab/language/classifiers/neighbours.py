@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from ir_lab.core.errors import UserError
 from ir_lab.core.model_file import Arrays, Facts
+from ir_lab.core.nearest import best_places, cosine_blocks, unit_length
 from ir_lab.formats.labelled import LabelledTexts
 from ir_lab.language.classifiers.classifier import (
     Classifier,
@@ -17,7 +18,6 @@ from ir_lab.language.classifiers.classifier import (
     text_hashes,
 )
 
-_PAIRS_AT_A_TIME = 1 << 24
 _SMOOTHING = 1e-6  # so that a label with no vote still has a logarithm
 
 
@@ -34,6 +34,7 @@ class NearestNeighbours(ClassifierModel):
 
     def fit(self, examples: LabelledTexts, *, encoder: Any) -> Classifier:
         """`encoder` is an `ir_lab.Encoder`, or has its `encode` and `settings`."""
+        self.require(hasattr(encoder, "settings"), "give encoder=Encoder(name)")
         labels, targets = self.numbered(examples)
         vote = Vote(self, encoder, _unit_vectors(encoder, examples.texts), targets)
         return Classifier(repr(self), labels, vote, text_hashes(examples.texts))
@@ -47,14 +48,11 @@ class Vote(Decision):
     targets: np.ndarray
 
     def log_probabilities(self, texts: Sequence[str]) -> np.ndarray:
-        queries, k = _unit_vectors(self.encoder, texts), min(self.model.k, len(self.vectors))
         votes = np.full((len(texts), self.targets.max() + 1), _SMOOTHING)
-        step = max(1, _PAIRS_AT_A_TIME // len(self.vectors))
-        for start in range(0, len(texts), step):
-            cosines = queries[start : start + step] @ self.vectors.T
-            nearest = np.argpartition(cosines, -k, axis=1)[:, -k:]
+        for block, cosines in cosine_blocks(_unit_vectors(self.encoder, texts), self.vectors):
+            nearest = np.array([best_places(own, self.model.k) for own in cosines])
             closeness = np.take_along_axis(cosines, nearest, axis=1).astype(np.float64)
-            rows = start + np.arange(len(nearest))[:, None]
+            rows = block.start + np.arange(len(nearest))[:, None]
             shares = softmax(closeness / self.model.temperature, axis=1)
             np.add.at(votes, (rows, self.targets[nearest]), shares)
         return np.log(votes / votes.sum(axis=1, keepdims=True))
@@ -88,5 +86,4 @@ def _identity(encoder: Any) -> Facts:
 
 
 def _unit_vectors(encoder: Any, texts: Sequence[str]) -> np.ndarray:
-    vectors = np.asarray(encoder.encode(texts), np.float32)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+    return unit_length(np.asarray(encoder.encode(texts), np.float32))

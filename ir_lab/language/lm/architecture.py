@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ir_lab.core.arguments import require_counts
 from ir_lab.core.executor import thread_count
 from ir_lab.core.model_file import Arrays
 from ir_lab.core.spec import Spec
@@ -54,11 +55,12 @@ class Architecture(Spec, ABC):
 
         With `validation`, a network keeps the weights of its best epoch there.
         """
+        require_counts(seed=seed, least=0)
         text = Text.of(text)
         tokenizer = text.tokenizer("spaces")
-        sentences = text.sentences(tokenizer)
-        vocabulary = Vocabulary.of(sentences, tokenizer, min_count=min_count, max_words=max_words)
-        stream, held_out = vocabulary.stream(sentences), None
+        corpus = text.sentences(tokenizer)
+        vocabulary = Vocabulary.of(corpus, tokenizer, min_count=min_count, max_words=max_words)
+        stream, held_out = vocabulary.stream(corpus), None
         if validation is not None:
             held_out = vocabulary.stream(Text.of(validation).sentences(tokenizer))
         arrays = self.learn(Lesson(stream, len(vocabulary), held_out, seed, thread_count(threads)))
@@ -73,6 +75,6 @@ class Architecture(Spec, ABC):
     ) -> np.ndarray:
         """ln P(words[i] | contexts[i]). `contexts` is [n, order - 1], the nearest word first."""
 
+    @abstractmethod
     def log_distribution(self, arrays: Arrays, context: np.ndarray, size: int) -> np.ndarray:
         """ln P(word | context) for each of the `size` words."""
-        return self.log_probabilities(arrays, np.tile(context, (size, 1)), np.arange(size))

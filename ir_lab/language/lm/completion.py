@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ir_lab.core.arguments import require_counts
 from ir_lab.core.errors import UserError
-from ir_lab.language.corpus import Tokenizer
+from ir_lab.core.nearest import best_places
 from ir_lab.language.lm.model import LanguageModel
 from ir_lab.language.lm.vocabulary import BOUNDARY, UNKNOWN
+from ir_lab.language.tokenizer import Tokenizer
 
 MAX_COMPLETIONS, MAX_WORDS = 1000, 20
 
@@ -30,14 +32,17 @@ def complete(model: LanguageModel, query: str, *, k: int = 10, words: int = 1) -
     As in a search box, the last word may be unfinished unless a space follows it. Finishing it
     counts as one word. Probabilities are conditional on all that was typed.
     """
-    if not (1 <= k <= MAX_COMPLETIONS and 1 <= words <= MAX_WORDS):
+    if not isinstance(model, LanguageModel):
+        raise UserError(f"give LanguageModel.load(path) to complete with, not {model!r:.40}")
+    require_counts(k=k, words=words)
+    if k > MAX_COMPLETIONS or words > MAX_WORDS:
         raise UserError(f"k must be from 1 to {MAX_COMPLETIONS}, and words from 1 to {MAX_WORDS}")
     vocabulary = model.vocabulary
     typed = vocabulary.tokenizer.words(query)
     fitting: list[int] = []
     if typed and _ends_within(typed[-1], query, vocabulary.tokenizer):
-        real = enumerate(vocabulary.words[UNKNOWN + 1 :], UNKNOWN + 1)
-        fitting = [number for number, word in real if word.startswith(typed[-1])]
+        starting = vocabulary.spellings.str.starts_with(typed[-1]).arg_true()
+        fitting = starting.filter(starting > UNKNOWN).to_list()
     unfinished = typed.pop() if fitting else None
     start = vocabulary.numbers(typed)
     beams = [_Beam(0.0, (), words)]
@@ -45,8 +50,8 @@ def complete(model: LanguageModel, query: str, *, k: int = 10, words: int = 1) -
         scores = model.log_distribution(start)[fitting]
         scores -= np.logaddexp.reduce(scores)
         beams = [
-            _Beam(score, (number,), words - (vocabulary.words[number] != unfinished))
-            for number, score in zip(fitting, scores.tolist(), strict=True)
+            _Beam(scores[n], (fitting[n],), words - (vocabulary.words[fitting[n]] != unfinished))
+            for n in best_places(scores, k + 1)  # the word as typed may fall behind once followed
         ]
 
     def longer(beam: _Beam) -> list[_Beam]:
@@ -56,11 +61,10 @@ def complete(model: LanguageModel, query: str, *, k: int = 10, words: int = 1) -
         barred = (UNKNOWN, BOUNDARY) if beam.to_go == words else (UNKNOWN,)  # it must add a word
         return [
             _Beam(beam.score + scores[n], (*beam.added, n), 0 if n == BOUNDARY else beam.to_go - 1)
-            for n in np.argsort(-scores, kind="stable")[: k + len(barred)].tolist()
+            for n in best_places(scores, k + len(barred)).tolist()
             if n not in barred
         ]
 
-    beams = _best(beams, k + 1)  # the word as typed may fall behind once it is followed
     for _ in range(words):
         beams = _best([new for beam in beams for new in longer(beam)], k)
     return [

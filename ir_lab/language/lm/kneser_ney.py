@@ -1,6 +1,8 @@
 """The interpolated, modified Kneser-Ney n-gram model (Chen and Goodman, 1998)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -26,31 +28,19 @@ class KneserNey(Architecture):
     """
 
     def learn(self, lesson: Lesson) -> Arrays:
-        tokens = lesson.stream.tokens
+        self.require(len(lesson.stream) < 2**31, "the limit is 2^31 words of text")
         arrays = {"uniform": np.array([1 / lesson.size])}
-        places = np.arange(len(tokens))
-        contexts = grams = np.zeros(len(tokens), np.int64)
         levels: list[_Level] = []
         with progress("Counting", self.order) as advance:
-            for k in range(self.order):
-                if k > 1:  # a context that has reached its sentence's start grows no longer
-                    growing = tokens[places - (k - 1)] != BOUNDARY
-                    places, contexts, grams = places[growing], contexts[growing], grams[growing]
-                if not len(places):
-                    break
-                oldest = tokens[places - k] if k else 0
-                context_keys, contexts = _numbered(_keys(contexts, oldest))
-                keys, longer = _numbered(_keys(contexts, tokens[places]))
-                shorter = np.empty(len(keys), np.int64)
-                shorter[longer] = grams
-                grams = longer
-                levels.append(_Level(keys, np.bincount(grams), shorter))
-                arrays |= {f"contexts.{k}": context_keys, f"grams.{k}": keys}
+            for level in islice(_levels(lesson.stream.tokens), self.order):
+                levels.append(level)
                 advance(1)
-        for k, (keys, counts, _) in enumerate(levels):
-            if k + 1 < len(levels):
+        for k in range(len(levels)):
+            context_keys, keys, counts, _ = levels.pop(0)
+            arrays |= {f"contexts.{k}": context_keys, f"grams.{k}": keys}
+            if levels:
                 # Nothing comes before the start of a sentence, so there the plain count stays.
-                preceded = np.bincount(levels[k + 1].shorter, minlength=len(keys))
+                preceded = np.bincount(levels[0].shorter, minlength=len(keys))
                 counts = np.where(preceded > 0, preceded, counts)
             taken = discounts(counts)[np.minimum(counts, 3) - 1]
             contexts = keys >> 32
@@ -63,25 +53,65 @@ class KneserNey(Architecture):
         self, arrays: Arrays, contexts: np.ndarray, words: np.ndarray
     ) -> np.ndarray:
         probabilities = np.full(len(words), arrays["uniform"][0])
-        rows, known = np.arange(len(words)), np.zeros(len(words), np.int64)
+        for k, rows, known in self._known_contexts(arrays, contexts):
+            grams, found = _find(arrays[f"grams.{k}"], _keys(known, words[rows]))
+            own = arrays[f"shares.{k}"][grams] * found
+            probabilities[rows] = probabilities[rows] * arrays[f"backoffs.{k}"][known] + own
+        return np.log(probabilities)
+
+    def log_distribution(self, arrays: Arrays, context: np.ndarray, size: int) -> np.ndarray:
+        probabilities = np.full(size, arrays["uniform"][0])
+        for k, _, [known] in self._known_contexts(arrays, context[None]):
+            keys = arrays[f"grams.{k}"]
+            own = slice(*np.searchsorted(keys, [known << 32, (known + 1) << 32]))
+            probabilities *= arrays[f"backoffs.{k}"][known]
+            probabilities[keys[own] - (known << 32)] += arrays[f"shares.{k}"][own]
+        return np.log(probabilities)
+
+    def _known_contexts(
+        self, arrays: Arrays, contexts: np.ndarray
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """For each k: the rows whose last k words were seen as a context, and its number."""
+        rows, known = np.arange(len(contexts)), np.zeros(len(contexts), np.int64)
         for k in range(self.order):
             if f"grams.{k}" not in arrays:  # no sentence was that long
-                break
-            oldest = contexts[rows, k - 1] if k else 0
-            known, found = _find(arrays[f"contexts.{k}"], _keys(known, oldest))
-            rows, known = rows[found], known[found]
-            grams, found = _find(arrays[f"grams.{k}"], _keys(known, words[rows]))
-            probabilities[rows] *= arrays[f"backoffs.{k}"][known]
-            probabilities[rows] += arrays[f"shares.{k}"][grams] * found
-        return np.log(probabilities)
+                return
+            keys = _keys(known, contexts[rows, k - 1] if k else 0)
+            order = np.argsort(keys)  # so that the searches move through memory in one direction
+            known, found = _find(arrays[f"contexts.{k}"], keys[order])
+            if not found.any():
+                return
+            rows, known = rows[order[found]], known[found]
+            yield k, rows, known
 
 
 class _Level(NamedTuple):
     """The n-grams of one order. `shorter` numbers each without its oldest word."""
 
+    context_keys: np.ndarray
     keys: np.ndarray
     counts: np.ndarray
     shorter: np.ndarray
+
+
+def _levels(tokens: np.ndarray) -> Iterator[_Level]:
+    """Unigrams, bigrams and so on. The places stay sorted by context, which each order refines."""
+    places = np.arange(len(tokens), dtype=np.int32)
+    contexts = grams = oldest = np.zeros_like(places)
+    for k in count():
+        if k:
+            if k > 1:  # a context that has reached its sentence's start grows no longer
+                growing = oldest != BOUNDARY
+                places, contexts, grams = places[growing], contexts[growing], grams[growing]
+            if not len(places):
+                return
+            oldest = tokens[places - k]
+        order, context_keys, sizes = _grouped(_keys(contexts, oldest))
+        places, grams, oldest, contexts = places[order], grams[order], oldest[order], _each(sizes)
+        # This order moves places only within a context, so `contexts` and `oldest` still hold.
+        order, keys, counts = _grouped(_keys(contexts, tokens[places]))
+        yield _Level(context_keys, keys, counts, grams[order[np.cumsum(counts) - 1]])
+        places, grams = places[order], _each(counts)
 
 
 def discounts(counts: np.ndarray) -> np.ndarray:
@@ -100,11 +130,21 @@ def discounts(counts: np.ndarray) -> np.ndarray:
 
 
 def _keys(contexts: np.ndarray, words: np.ndarray | int) -> np.ndarray:
-    return contexts << 32 | words
+    keys = np.left_shift(contexts, 32, dtype=np.int64)
+    keys |= words
+    return keys
 
 
-def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.unique(keys, return_inverse=True)
+def _grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The order that sorts `keys`, the distinct ones, and their counts."""
+    order = np.argsort(keys)
+    keys = keys[order]
+    edges = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
+    return order, keys[edges[:-1]], np.diff(edges).astype(np.int32)
+
+
+def _each(counts: np.ndarray) -> np.ndarray:
+    return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
 
 def _find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

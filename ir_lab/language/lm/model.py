@@ -1,6 +1,7 @@
 """A trained language model: perplexity, prediction, interpolation, and its file."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,15 +9,16 @@ import numpy as np
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.model_file import Arrays, load_model, save_model
 from ir_lab.core.progress import progress
-from ir_lab.language.corpus import Text, TextSource, Tokenizer
-from ir_lab.language.lm.vocabulary import BOUNDARY, Stream, Vocabulary
+from ir_lab.language.corpus import Text, TextSource
+from ir_lab.language.lm.vocabulary import BOUNDARY, UNKNOWN, Stream, Vocabulary
+from ir_lab.language.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from ir_lab.language.lm.architecture import Architecture
 
 KIND = "language model"
 VERSION = 1
-_TOKENS_AT_ONCE = 1 << 15
+_TOKENS_AT_ONCE = 1 << 17
 
 
 class Part(NamedTuple):
@@ -42,11 +44,12 @@ class LanguageModel:
     parts: tuple[Part, ...]
 
     def evaluate(self, text: TextSource) -> Perplexity:
-        sentences = Text.of(text).sentences(self.vocabulary.tokenizer)
-        scores = self.log_probabilities(self.vocabulary.stream(sentences))
-        unknown = sentences.counts[[word not in self.vocabulary for word in sentences.words]]
-        perplexity = float(np.exp(-scores.mean()))
-        return Perplexity(perplexity, len(scores), len(sentences.offsets) - 1, int(unknown.sum()))
+        corpus = Text.of(text).sentences(self.vocabulary.tokenizer)
+        stream = self.vocabulary.stream(corpus)
+        perplexity = float(np.exp(-self.log_probabilities(stream).mean()))
+        spelled_so = corpus.counts[(corpus.words == self.vocabulary.words[UNKNOWN]).to_numpy()]
+        unknown = int(np.count_nonzero(stream.tokens == UNKNOWN) - spelled_so.sum())
+        return Perplexity(perplexity, len(stream), len(corpus.offsets) - 1, unknown)
 
     def log_probabilities(self, stream: Stream) -> np.ndarray:
         """ln P of each token, given those before it in its sentence."""
@@ -73,6 +76,8 @@ class LanguageModel:
         validation: TextSource | None = None,
     ) -> "LanguageModel":
         """This model has the share `weight`: as given, the best on `validation`, or else half."""
+        if not isinstance(other, LanguageModel):
+            raise UserError(f"give LanguageModel.load(path) to mix with, not {other!r:.40}")
         if self.vocabulary != other.vocabulary:
             raise UserError(
                 "the two models have different vocabularies, so their mixture would not sum to "
@@ -81,12 +86,12 @@ class LanguageModel:
         if validation is not None:
             if weight is not None:
                 raise UserError("give a weight or validation text to choose it on, not both")
-            sentences = Text.of(validation).sentences(self.vocabulary.tokenizer)
-            stream = self.vocabulary.stream(sentences)
+            corpus = Text.of(validation).sentences(self.vocabulary.tokenizer)
+            stream = self.vocabulary.stream(corpus)
             weight = _best_weight(self.log_probabilities(stream), other.log_probabilities(stream))
         weight = 0.5 if weight is None else weight
-        if not 0 < weight < 1:
-            raise UserError(f"the weight must be between 0 and 1, not {weight}")
+        if not (isinstance(weight, float | np.floating) and 0 < weight < 1):
+            raise UserError(f"the weight must be between 0 and 1, not {weight!r}")
         shares = ((weight, self.parts), (1 - weight, other.parts))
         parts = [p._replace(weight=share * p.weight) for share, some in shares for p in some]
         return LanguageModel(self.vocabulary, tuple(parts))
@@ -120,8 +125,8 @@ class LanguageModel:
         return cls(Vocabulary(words, Tokenizer.from_json(facts["analyzer"])), tuple(parts))
 
     def _mixed(self, each: list[np.ndarray]) -> np.ndarray:
-        weights = np.array([part.weight for part in self.parts])
-        return np.logaddexp.reduce(np.log(weights)[:, None] + each)
+        shares = (np.log(part.weight) + own for part, own in zip(self.parts, each, strict=True))
+        return reduce(np.logaddexp, shares)
 
     def __repr__(self) -> str:
         shares = [f"{weight:.3g} {kind.name}" for weight, kind, _ in self.parts]
@@ -144,7 +149,10 @@ def _best_weight(first: np.ndarray, second: np.ndarray) -> float:
     """The likelihood is concave in the weight, so it has one peak."""
     from scipy.optimize import minimize_scalar
 
+    greater = np.maximum(first, second)
+    one, other = np.exp(first - greater), np.exp(second - greater)
+
     def loss(weight: float) -> float:
-        return -np.logaddexp(first + np.log(weight), second + np.log1p(-weight)).mean()
+        return -np.log(other + weight * (one - other)).mean()
 
     return float(minimize_scalar(loss, bounds=(1e-6, 1 - 1e-6)).x)

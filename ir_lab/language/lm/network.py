@@ -112,13 +112,7 @@ class Network(Architecture):
                     places = order[start : start + batch]
                     inputs = embed(weights, stream.contexts(places, self.order - 1))
                     if self.dropout:
-                        kept = (
-                            rng.integers(256, size=inputs.shape, dtype=np.uint8)
-                            >= 256 * self.dropout
-                        )
-                        inputs = inputs * torch.from_numpy(
-                            kept * np.float32(1 / (1 - self.dropout))
-                        )
+                        inputs = inputs * torch.from_numpy(self._dropout_mask(inputs.shape, rng))
                     words = torch.from_numpy(stream.tokens[places]).long()
                     loss = -self.objective(weights, inputs, words).mean()
                     if not loss.isfinite():
@@ -130,6 +124,10 @@ class Network(Architecture):
                         schedule.step()
                     advance(1)
             yield epoch
+
+    def _dropout_mask(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        kept = rng.integers(256, size=shape, dtype=np.uint8) >= 256 * self.dropout
+        return kept * np.float32(1 / (1 - self.dropout))
 
     def log_probabilities(
         self, arrays: Arrays, contexts: np.ndarray, words: np.ndarray

@@ -94,6 +94,18 @@ class TreeNetwork(Network):
         by_code = decisions.new_zeros(len(rows)).index_add(0, step_codes, decisions)
         return by_code.view(len(words), -1).logsumexp(dim=1)
 
+    def log_distribution(self, arrays: Arrays, context: np.ndarray, size: int) -> np.ndarray:
+        """Each node decides once, for all the words below it."""
+        torch, weights = load_torch(), as_weights(arrays)
+        codes, vectors = Codes(*(arrays[name] for name in Codes._fields)), weights["node_vectors"]
+        predicted = self.predicted(weights, embed(weights, context[None])).expand_as(vectors)
+        leaning = self.leaning(weights, predicted, vectors, torch.arange(len(vectors)))
+        log_odds = (leaning + weights["node_biases"][:, 0]).double().numpy()
+        first = -np.logaddexp(0, -log_odds)
+        decisions = np.where(codes.signs > 0, first[codes.nodes], (first - log_odds)[codes.nodes])
+        by_code = np.add.reduceat(decisions, codes.code_offsets[:-1])
+        return np.logaddexp.reduceat(by_code, codes.word_offsets[:-1])
+
     def _mean_predictions(self, arrays: Arrays, lesson: Lesson) -> np.ndarray:
         torch, weights, stream = load_torch(), as_weights(arrays), lesson.stream
         sums = torch.zeros(lesson.size, self.node_width, dtype=torch.float64)

@@ -1,13 +1,16 @@
 """The words that a language model knows, and text as their numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
+from ir_lab.core.arguments import require_counts
 from ir_lab.core.errors import UserError
-from ir_lab.language.corpus import Sentences, Tokenizer
+from ir_lab.language.corpus import Corpus
+from ir_lab.language.tokenizer import Tokenizer, places_in
 
 # One token ends a sentence and, as context, starts the next.
 BOUNDARY, UNKNOWN = 0, 1
@@ -45,29 +48,26 @@ class Vocabulary:
 
     @classmethod
     def of(
-        cls, sentences: Sentences, tokenizer: Tokenizer, *, min_count: int, max_words: int | None
+        cls, corpus: Corpus, tokenizer: Tokenizer, *, min_count: int, max_words: int | None
     ) -> "Vocabulary":
-        if min_count < 1 or (max_words is not None and max_words < 1):
-            raise UserError("min_count and max_words must be 1 or more")
-        frequent = sentences.words[: np.count_nonzero(sentences.counts >= min_count)]
-        words = [word for word in frequent if word not in _MARKS][:max_words]
+        require_counts(min_count=min_count, max_words=1 if max_words is None else max_words)
+        frequent = corpus.words.filter(corpus.counts >= min_count)
+        words = frequent.filter(~frequent.is_in(_MARKS))[:max_words].to_list()
         if not words:
             raise UserError(f"no word occurs {min_count} times; give more text, or a lower count")
         return cls((*_MARKS, *words), tokenizer)
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.words)}
+    def spellings(self) -> pl.Series:
+        return pl.Series(self.words, dtype=pl.String)
 
-    def numbers(self, words: Iterable[str]) -> np.ndarray:
-        return np.array([self._numbers.get(word, UNKNOWN) for word in words], np.int32)
+    def numbers(self, words: Sequence[str] | pl.Series) -> np.ndarray:
+        places = places_in(self.spellings, pl.Series(words, dtype=pl.String))
+        return np.where(places < 0, UNKNOWN, places)
 
-    def stream(self, sentences: Sentences) -> Stream:
-        tokens = self.numbers(sentences.words)[sentences.ids]
-        return Stream(np.insert(tokens, sentences.offsets[1:], BOUNDARY))
-
-    def __contains__(self, word: str) -> bool:
-        return word in self._numbers
+    def stream(self, corpus: Corpus) -> Stream:
+        tokens = self.numbers(corpus.words)[corpus.ids]
+        return Stream(np.insert(tokens, corpus.offsets[1:], BOUNDARY))
 
     def __len__(self) -> int:
         return len(self.words)

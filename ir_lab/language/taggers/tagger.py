@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from ir_lab.core.arguments import listed_texts
 from ir_lab.core.errors import StrPath, UserError, note, some_of
 from ir_lab.core.model_file import load_model, save_model
 from ir_lab.core.progress import progress
@@ -19,7 +20,7 @@ from ir_lab.language.taggers.viterbi import viterbi
 
 KIND = "tagger"
 VERSION = 1
-_TOKENS_AT_A_TIME = 1 << 16
+_TOKENS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +53,7 @@ class Tagger:
             )
         path = np.empty(sentences.n_tokens, np.int32)
         with progress("Tagging", sentences.n_tokens) as advance:
-            for piece in pieces(sentences.offsets, _TOKENS_AT_A_TIME):
+            for piece in pieces(sentences.offsets, _TOKENS_AT_ONCE):
                 offsets = sentences.offsets[piece.start : piece.stop + 1]
                 tokens = slice(int(offsets[0]), int(offsets[-1]))
                 columns = tuple(column[tokens] for column in sentences.columns[: self.n_columns])
@@ -70,7 +71,7 @@ class Tagger:
 
     def spans(self, texts: Iterable[str]) -> list[list[Span]]:
         """Each text's spans, with their places in it."""
-        texts = texts if isinstance(texts, str) else list(texts)
+        texts = listed_texts(texts)
         sentences = Sentences.from_texts(texts)
         tokens = [(i, word.span()) for i, text in enumerate(texts) for word in TOKEN.finditer(text)]
         found: list[list[Span]] = [[] for _ in texts]

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ir_lab.core.errors import StrPath, UserError, note
+from ir_lab.core.nearest import cosine_blocks
 from ir_lab.core.progress import progress
 from ir_lab.formats.source import read_lines
-from ir_lab.language.vectors.vectors import WordVectors, cosine_blocks
+from ir_lab.language.vectors.vectors import WordVectors
 
 Lines = list[tuple[int, str]]
 
@@ -29,6 +30,8 @@ def evaluate_vectors(
     vectors: WordVectors, path: StrPath, *, encoding: str = "utf-8"
 ) -> list[Score]:
     """Score on a file of analogies (four words a line) or of rated pairs. The total is first."""
+    if not isinstance(vectors, WordVectors):
+        raise UserError(f"give WordVectors.load(path) to evaluate, not {vectors!r:.40}")
     numbered = ((number, line.strip()) for number, line in read_lines(path, encoding=encoding))
     lines = [(n, line) for n, line in numbered if line.strip(",;\t ") and line[0] != "#"]
     if not lines:
@@ -39,7 +42,8 @@ def evaluate_vectors(
 
 
 def _analogies(vectors: WordVectors, path: StrPath, lines: Lines) -> list[Score]:
-    section, sections, questions = "", [], []
+    section, sections = "", []
+    questions: list[str] = []
     for number, line in lines:
         if line[0] == ":":
             section = line[1:].strip()
@@ -49,8 +53,8 @@ def _analogies(vectors: WordVectors, path: StrPath, lines: Lines) -> list[Score]
                 path, number, "expected an analogy of four words, or two words and a rating"
             )
         sections.append(section)
-        questions.append([vectors.find(word.lower()) for word in words])
-    rows, names = np.array(questions, np.int64).reshape(-1, 4), np.array(sections, str)
+        questions += map(str.lower, words)
+    rows, names = vectors.find(questions).reshape(-1, 4), np.array(sections, str)
     answered = rows.min(axis=1) >= 0
     right = np.zeros(len(rows), bool)
     right[answered] = _solved(vectors, rows[answered])
@@ -69,7 +73,7 @@ def _analogies(vectors: WordVectors, path: StrPath, lines: Lines) -> list[Score]
 
 def _solved(vectors: WordVectors, rows: np.ndarray) -> np.ndarray:
     """Letter case plays no part: no spelling of a given word is an answer, and any of d is."""
-    _, folded = np.unique(np.array([w.lower() for w in vectors.words], object), return_inverse=True)
+    folded = vectors.folded.rank("dense").to_numpy()
     answers = np.empty(len(rows), np.int64)
     with progress("Solving analogies", len(rows)) as advance:
         for block, cosines in cosine_blocks(vectors.analogy_targets(rows[:, :3]), vectors.units):
@@ -139,7 +143,7 @@ def _pairs(path: StrPath, lines: Lines) -> Iterator[tuple[str, str, float]]:
 def _similarity(vectors: WordVectors, pairs: list[tuple[str, str, float]]) -> Score:
     from scipy.stats import spearmanr
 
-    rows = np.array([[vectors.find(word.lower()) for word in pair[:2]] for pair in pairs])
+    rows = vectors.find([word.lower() for pair in pairs for word in pair[:2]]).reshape(-1, 2)
     answered = rows.min(axis=1) >= 0
     ratings = np.array([rating for _, _, rating in pairs])[answered]
     cosines = vectors.units[rows[answered]].prod(axis=1).sum(axis=1)

@@ -1,21 +1,22 @@
 """A vector for each word, and the questions that cosines between them answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
+from ir_lab.core.arguments import listed_texts, require_counts
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.model_file import load_model, save_model
-from ir_lab.core.run import checked_depth
-from ir_lab.language.corpus import Tokenizer
+from ir_lab.core.nearest import best_places, unit_length
+from ir_lab.language.tokenizer import Tokenizer, places_in
 from ir_lab.language.vectors import files
 
 KIND = "set of word vectors"
 VERSION = 1
-_COSINES_AT_ONCE = 1 << 24
 
 
 class Neighbour(NamedTuple):
@@ -32,13 +33,22 @@ class WordVectors:
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
     training: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "words", listed_texts(self.words))
+        object.__setattr__(self, "matrix", np.asarray(self.matrix, np.float32))
+        if self.matrix.ndim != 2 or len(self.matrix) != len(self.words):
+            raise UserError(
+                f"{len(self.words):,} words need a matrix with a row for each, "
+                f"not one of shape {self.matrix.shape}"
+            )
+
     @classmethod
     def load(
         cls, path: StrPath, *, limit: int | None = None, encoding: str = "utf-8"
     ) -> "WordVectors":
         """Read what `save` wrote, or a word2vec or GloVe file: all words, or the first `limit`."""
-        if limit is not None and limit < 1:
-            raise UserError(f"limit must be 1 or more, not {limit}")
+        if limit is not None:
+            require_counts(limit=limit)
         if not files.is_model_file(path):
             return cls(*files.read_vectors(path, limit=limit, encoding=encoding))
         facts, arrays = load_model(path, kind=KIND, version=VERSION, writer="ir-lab vectors train")
@@ -60,16 +70,20 @@ class WordVectors:
 
     @cached_property
     def units(self) -> np.ndarray:
-        return unit_rows(self.matrix)
+        return unit_length(self.matrix)
 
-    def find(self, word: str) -> int:
-        """The row of `word` as typed, else in any letter case, else as analysed; or -1."""
-        if word in self._rows:
-            return self._rows[word]
-        if word.lower() in self._folded_rows:
-            return self._folded_rows[word.lower()]
-        tokens = self.tokenizer.words(word)
-        return self._rows.get(tokens[0], -1) if len(tokens) == 1 else -1
+    def find(self, words: Sequence[str]) -> np.ndarray:
+        """The row of each word as typed, else in any letter case, else as analysed; or -1."""
+        wanted = pl.Series(listed_texts(words), dtype=pl.String)
+        rows = _first_rows(self._spellings, wanted)
+        if len(left := np.flatnonzero(rows < 0)):
+            rows[left] = _first_rows(self.folded, wanted.gather(left).str.to_lowercase())
+        if len(left := np.flatnonzero(rows < 0)):
+            # Several tokens, or none, are no one word.
+            tokens = [self.tokenizer.words(word) for word in wanted.gather(left)]
+            single = pl.Series([own[0] if len(own) == 1 else None for own in tokens], dtype=str)
+            rows[left] = _first_rows(self._spellings, single)
+        return rows
 
     def similarity(self, first: str, second: str) -> float:
         one, other = self.units[self._known([first, second])]
@@ -87,25 +101,26 @@ class WordVectors:
     def analogy_targets(self, rows: np.ndarray) -> np.ndarray:
         """`rows` is [n, 3]: a, b and c."""
         a, b, c = self.units[rows.T]
-        return unit_rows(b - a + c)
+        return unit_length(b - a + c)
 
     def odd_one_out(self, words: Sequence[str]) -> str:
         """The word that is farthest from the mean of all."""
-        if len(words) < 3:
+        if len(words := listed_texts(words)) < 3:
             raise UserError("the odd one out needs three words or more")
         units = self.units[self._known(words)]
         return words[int(np.argmin(units @ units.mean(axis=0)))]
 
     @cached_property
-    def _rows(self) -> dict[str, int]:
-        return {word: row for row, word in reversed(list(enumerate(self.words)))}
+    def folded(self) -> pl.Series:
+        """The words in lower case."""
+        return self._spellings.str.to_lowercase()
 
     @cached_property
-    def _folded_rows(self) -> dict[str, int]:
-        return {word.lower(): row for row, word in reversed(list(enumerate(self.words)))}
+    def _spellings(self) -> pl.Series:
+        return pl.Series(self.words, dtype=pl.String)
 
     def _known(self, words: Sequence[str]) -> list[int]:
-        rows = [self.find(word) for word in words]
+        rows = self.find(words).tolist()
         if -1 in rows:
             raise UserError(
                 f"{words[rows.index(-1)]!r} is not among the {len(self):,} words that have "
@@ -114,8 +129,9 @@ class WordVectors:
         return rows
 
     def _nearest(self, target: np.ndarray, besides: list[int], k: int) -> list[Neighbour]:
+        require_counts(k=k)
         cosines = self.units @ target
-        order = np.argsort(-cosines, kind="stable")[: checked_depth(k) + len(besides)].tolist()
+        order = best_places(cosines, k + len(besides)).tolist()
         return [Neighbour(self.words[n], float(cosines[n])) for n in order if n not in besides][:k]
 
     def _spaceless(self) -> list[str]:
@@ -129,15 +145,8 @@ class WordVectors:
         return f"<WordVectors: {len(self):,} words, {self.matrix.shape[1]} dimensions>"
 
 
-def unit_rows(matrix: np.ndarray) -> np.ndarray:
-    """A row of zeros stays so."""
-    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
-    return (matrix / np.where(lengths > 0, lengths, 1)).astype(np.float32, copy=False)
-
-
-def cosine_blocks(targets: np.ndarray, units: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Some rows of `targets` at a time, with their cosines to all `units`."""
-    step = max(1, _COSINES_AT_ONCE // len(units))
-    for start in range(0, len(targets), step):
-        rows = slice(start, start + step)
-        yield rows, targets[rows] @ units.T
+def _first_rows(words: pl.Series, wanted: pl.Series) -> np.ndarray:
+    """A file may list a word twice."""
+    rows = words.is_in(wanted.implode()).arg_true()
+    rows = rows.filter(words.gather(rows).is_first_distinct())
+    return np.append(rows.to_numpy().astype(np.int64), -1)[places_in(words.gather(rows), wanted)]

@@ -7,11 +7,12 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from ir_lab.core.arguments import require_counts
 from ir_lab.core.errors import UserError, import_extra
 from ir_lab.core.executor import thread_count
 from ir_lab.core.progress import progress
 from ir_lab.core.spec import Spec, build_spec
-from ir_lab.language.corpus import Sentences, Text, TextSource
+from ir_lab.language.corpus import Corpus, Text, TextSource
 from ir_lab.language.vectors.vectors import WordVectors
 
 MAX_DIMENSIONS = 10_000
@@ -43,11 +44,12 @@ class Word2Vec(Spec):
 
     def fit(self, text: TextSource, *, seed: int = 0, threads: int = 1) -> WordVectors:
         """Threads race to update the vectors, so only one thread gives the same result twice."""
+        require_counts(seed=seed, least=0)
         models = import_extra("gensim.models", extra="language")
         text = Text.of(text)
         tokenizer = text.tokenizer("words")
-        sentences = text.sentences(tokenizer)
-        size = int(np.count_nonzero(sentences.counts >= self.min_count))
+        corpus = text.sentences(tokenizer)
+        size = int(np.count_nonzero(corpus.counts >= self.min_count))
         if size < 2:
             raise UserError(
                 f"{text.name} has fewer than two words that occur {self.min_count} times; "
@@ -65,10 +67,10 @@ class Word2Vec(Spec):
             seed=seed % 2**32,
             workers=thread_count(threads),
         )
-        words, n_words = sentences.words[:size], len(sentences.ids)
-        model.build_vocab_from_freq(dict(zip(words, sentences.counts.tolist(), strict=False)))
+        words, n_words = corpus.words[:size].to_list(), len(corpus.ids)
+        model.build_vocab_from_freq(dict(zip(words, corpus.counts.tolist(), strict=False)))
         with progress("Training", self.epochs * n_words) as advance:
-            model.train(_Pass(sentences, advance), total_words=n_words, epochs=self.epochs)
+            model.train(_Pass(corpus, advance), total_words=n_words, epochs=self.epochs)
         if not np.isfinite(model.wv.vectors).all():
             raise UserError(f"{self!r} diverged; give it a lower rate")
         training = {"model": repr(self), "words": n_words, "seed": seed}
@@ -98,12 +100,12 @@ def word2vec(spec: str) -> Word2Vec:
 class _Pass:
     """The text as gensim reads it, once in each epoch."""
 
-    sentences: Sentences
+    corpus: Corpus
     advance: Callable[[float], None]
 
     def __iter__(self) -> Iterator[list[str]]:
-        words, ids = np.array(self.sentences.words, object), self.sentences.ids
-        for start, stop in pairwise(self.sentences.offsets.tolist()):
+        words, ids = self.corpus.words.to_numpy(), self.corpus.ids
+        for start, stop in pairwise(self.corpus.offsets.tolist()):
             for at in range(start, stop, _LONGEST):
                 yield words[ids[at : min(at + _LONGEST, stop)]].tolist()
             self.advance(stop - start)

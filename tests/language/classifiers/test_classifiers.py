@@ -73,7 +73,7 @@ def test_saved_classifiers_handle_unknown_words_and_empty_input(model, tmp_path)
 )
 def test_nothing_to_learn_from(model, texts, labels, message):
     with pytest.raises(ir.UserError, match=message):
-        model.fit(ir.LabelledTexts(texts, labels))
+        model.fit(ir.LabelledTexts(list(texts), labels))
 
 
 def test_texts_that_were_trained_on_do_not_count(caplog):
