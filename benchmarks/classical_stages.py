@@ -86,7 +86,7 @@ def tagging() -> Study:
     for name in ("cranfield", "cacm"):
         index, topics, qrels = collection(name)
         systems: dict[str, ir.Stage] = {"bm25": ir.Retrieve(index)}
-        for use in ("terms", "phrases", "fields"):
+        for use in ("term_weight", "phrase_weight", "field_weight"):
             systems[use] = ir.Tune(stage, {use: [0, 0.1, 0.25, 0.5, 1, 2, 4]}) >> systems["bm25"]
         yield name, systems, topics, qrels
 

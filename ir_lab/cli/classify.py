@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from ir_lab.cli import neural
-from ir_lab.cli.options import IndexFolder, Output, Seed
+from ir_lab.cli.language import require_writable
+from ir_lab.cli.options import IndexFolder, Language, Output, Seed
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, QrelsFormat
+from ir_lab.cli.stages import Candidates, RunFile, transform_run
 from ir_lab.core.errors import UserError, note
 
 if TYPE_CHECKING:
-    from ir_lab.core.stage import Stage
     from ir_lab.language.classifiers.classifier import Classifier
 
 classify = Typer(help="Train and apply text classifiers, and filter or rerank runs with them.")
@@ -23,7 +24,6 @@ Data = Annotated[
 ClassifierFile = Annotated[
     Path, Argument(metavar="MODEL", help="A file that `classify train` wrote.")
 ]
-RunFile = Annotated[Path, Argument(metavar="RUN", help="The run to start from.")]
 Want = Annotated[str | None, Option(metavar="LABEL", help="The label of good documents.")]
 Avoid = Annotated[str | None, Option(metavar="LABEL", help="Or that of bad ones, such as spam.")]
 MovedEncoder = Annotated[
@@ -63,9 +63,7 @@ def train(
     model: Annotated[
         str, Option(metavar="SPEC", help="maxent, naive-bayes or knn, with parameters.")
     ] = "maxent",
-    language: Annotated[
-        str | None, Option(metavar="CODE", help="Decides words and stems.", show_default="en")
-    ] = None,
+    language: Language = None,
     encoder: Annotated[
         str | None, neural.neural_option("--encoder", "For knn, such as labse.", metavar="NAME")
     ] = None,
@@ -76,6 +74,7 @@ def train(
     import ir_lab as ir
     from ir_lab.language.classifiers.models import classifier_model
 
+    require_writable(output)
     chosen = classifier_model(model)
     examples = ir.LabelledTexts.read(data, encoding=encoding)
     if isinstance(chosen, ir.NearestNeighbours):
@@ -127,8 +126,9 @@ def apply(
 
     lines = {number: line for number, line in read_lines(text, encoding=encoding) if line.strip()}
     classifier = _load(model, encoder, device)
-    chances = zip(lines, classifier.probabilities(lines.values()), strict=True)
-    rows = [(number, classifier.labels[own.argmax()], own.max()) for number, own in chances]
+    chances = classifier.probabilities(lines.values())
+    labels = [classifier.labels[best] for best in chances.argmax(axis=1)]
+    rows = list(zip(lines, labels, chances.max(axis=1).tolist(), strict=True))
     print_table(Table(["line", "label", "probability"], rows), format)
 
 
@@ -141,6 +141,7 @@ def filter(
     want: Want = None,
     avoid: Avoid = None,
     threshold: Annotated[float, Option(help="The least probability of being good.")] = 0.5,
+    k: Candidates = None,
     encoder: MovedEncoder = None,
     device: neural.Device = None,
     encoding: Encoding = "utf-8",
@@ -150,7 +151,7 @@ def filter(
 
     given = ir.Index.open(index), _load(model, encoder, device)
     stage = ir.ClassifierFilter(*given, want=want, avoid=avoid, threshold=threshold)
-    _transform(stage, run, output, encoding)
+    transform_run(stage, run, output, k=k, encoding=encoding)
 
 
 @classify.command(no_args_is_help=True)
@@ -162,6 +163,7 @@ def prior(
     want: Want = None,
     avoid: Avoid = None,
     weight: Annotated[float, Option(help="The factor of the logarithm.")] = 1.0,
+    k: Candidates = None,
     encoder: MovedEncoder = None,
     device: neural.Device = None,
     encoding: Encoding = "utf-8",
@@ -171,7 +173,7 @@ def prior(
 
     given = ir.Index.open(index), _load(model, encoder, device)
     stage = ir.ClassifierPrior(*given, want=want, avoid=avoid, weight=weight)
-    _transform(stage, run, output, encoding)
+    transform_run(stage, run, output, k=k, encoding=encoding)
 
 
 @classify.command(no_args_is_help=True)
@@ -183,8 +185,14 @@ def rerank(
     docs: Annotated[int, Option(help="Top documents to take as relevant.")] = 10,
     negatives: Annotated[int, Option(help="Last documents to take as not relevant.")] = 100,
     weight: Annotated[float, Option(help="The classifier's share of the new score.")] = 0.5,
-    qrels: Annotated[
-        str | None, Option(metavar="FILE", help="Judge the top documents, then leave them out.")
+    k: Candidates = None,
+    feedback_qrels: Annotated[
+        str | None,
+        Option(metavar="QRELS", help="Learn from the top documents' grades, and leave those out."),
+    ] = None,
+    residual_qrels: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the judgments left, to evaluate by."),
     ] = None,
     qrels_format: QrelsFormat = None,
     encoding: Encoding = "utf-8",
@@ -192,7 +200,14 @@ def rerank(
     """Rerank a run by a classifier trained on each topic's feedback documents."""
     import ir_lab as ir
 
-    judged = ir.Qrels.read(qrels, format=qrels_format, encoding=encoding) if qrels else None
+    judged = None
+    if feedback_qrels is None:
+        unused = {"residual_qrels": residual_qrels, "qrels_format": qrels_format}
+        neural.refuse("there is no --feedback-qrels", **unused)
+    elif residual_qrels and residual_qrels.resolve() == output.resolve():
+        raise UserError(f"{output} is named for both outputs; give another name to write to")
+    else:
+        judged = ir.Qrels.read(feedback_qrels, format=qrels_format, encoding=encoding)
     stage = ir.ClassifierRerank(
         ir.Index.open(index),
         model=model,
@@ -201,13 +216,15 @@ def rerank(
         weight=weight,
         qrels=judged,
     )
-    _transform(stage, run, output, encoding)
-    if judged is not None:
+    topics = transform_run(stage, run, output, k=k, encoding=encoding)
+    if judged is not None and residual_qrels:
+        left = ir.residual_qrels(judged, topics)
+        left.write(residual_qrels)
         note(
-            "The judged documents are left out, so the full qrels would score this run too low. "
-            f"Repeat RUN's search with --feedback 'none(docs={docs})' --feedback-qrels {qrels} "
-            "--residual-qrels FILE, for the qrels to use and a baseline."
+            f"Wrote {residual_qrels}: {len(left.topic_ids):,} topics have relevant documents left."
         )
+    elif judged is not None:
+        note("The documents shown are left out; evaluate by what --residual-qrels writes.")
 
 
 def _load(path: Path, moved_to: str | None, device: str | None) -> "Classifier":
@@ -217,13 +234,3 @@ def _load(path: Path, moved_to: str | None, device: str | None) -> "Classifier":
         return ir.Encoder(moved_to or name, device=device, **settings)
 
     return ir.Classifier.load(path, encoder=encoder)
-
-
-def _transform(stage: "Stage", path: Path, output: Path, encoding: str) -> None:
-    import ir_lab as ir
-
-    run = ir.Run.read(path, encoding=encoding)
-    _, result = stage.transform(ir.Topics.from_dict(dict.fromkeys(run.topic_ids, "")), run)
-    assert result is not None
-    result.write(output)
-    note(f"Wrote {output}: {len(result):,} of {len(run):,} rows, by {stage!r}.")

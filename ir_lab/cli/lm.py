@@ -5,27 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.options import Output, Seed, Threads
+from ir_lab.cli.language import TOKENS_HELP, ModelFile, Texts, require_writable
+from ir_lab.cli.options import Language, Output, Seed, Threads
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, Fields
-from ir_lab.core.errors import UserError, note
+from ir_lab.core.errors import note
 
 if TYPE_CHECKING:
     from ir_lab.language.corpus import Text
 
 lm = Typer(help="Train n-gram and neural language models, mix them, and measure perplexity.")
-
-Texts = Annotated[
-    list[str],
-    Argument(
-        metavar="TEXT...", help="Files with a sentence on each line, collections or an index."
-    ),
-]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `lm train` wrote.")]
-Language = Annotated[
-    str | None, Option(metavar="CODE", help="Decides words and stems.", show_default="en")
-]
-TOKENS_HELP = "spaces (as written), words (in lower case) or terms (stemmed, with no stop words)."
 
 
 @lm.command(no_args_is_help=True)
@@ -61,7 +50,7 @@ def train(
     import ir_lab as ir
     from ir_lab.language.lm.architectures import architecture
 
-    refuse_folder(output)
+    require_writable(output)
     trained = architecture(model).fit(
         ir.read_text(text, tokens=tokens, language=language, fields=fields, encoding=encoding),
         validation=_held_out(validation, fields, encoding),
@@ -132,9 +121,3 @@ def _held_out(path: Path | None, fields: str | None, encoding: str) -> "Text | N
     text = ir.read_text(path, encoding=encoding)
     is_plain = text.tokens is None
     return text if is_plain or not fields else ir.read_text(path, fields=fields, encoding=encoding)
-
-
-def refuse_folder(output: Path) -> None:
-    """Saving would refuse it too, but only after the training."""
-    if output.is_dir():
-        raise UserError(f"{output} is a folder; give the name of a file to write")

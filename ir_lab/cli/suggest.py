@@ -4,13 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.lm import ModelFile
+from ir_lab.cli.language import Count, ModelFile
 from ir_lab.cli.options import IndexFolder
 from ir_lab.cli.printing import OutputFormat, print_table
 
 suggest = Typer(help="Complete a query, or propose terms from relevant documents.")
-
-Count = Annotated[int, Option("-k", min=1, help="How many to print.")]
 
 
 @suggest.command(no_args_is_help=True)

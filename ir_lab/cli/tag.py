@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.options import Depth, IndexFolder, Model, Output, Threads, TopicsSource
+from ir_lab.cli.language import require_writable
+from ir_lab.cli.options import Depth, IndexFolder, ModelOrDefault, Output, Threads, TopicsSource
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, TopicField, TopicNumbering
+from ir_lab.cli.stages import search_after
 from ir_lab.core.errors import UserError, note
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ def train(
     from ir_lab.formats.sentences import Sentences
     from ir_lab.language.taggers.models import tagging_model
 
+    require_writable(output)
     chosen = tagging_model(model)
     sentences = Sentences.read(data, tag_column=tag_column, encoding=encoding)
     tagger = chosen.fit(sentences.words_only() if words_only else sentences)
@@ -117,11 +120,11 @@ def search(
         str | None,
         Option(metavar="NAMES", help="Such as NP, or ACTOR:cast,PLOT.", show_default="all"),
     ] = None,
-    terms: Annotated[float, Option(help="The weight that a span's words gain.")] = 0.0,
-    phrases: Annotated[float, Option(help="The weight of a span as a phrase.")] = 0.0,
-    fields: Annotated[float, Option(help="The weight of a span's words in its field.")] = 0.0,
+    term_weight: Annotated[float, Option(help="The weight that a span's words gain.")] = 0.0,
+    phrase_weight: Annotated[float, Option(help="The weight of a span as a phrase.")] = 0.0,
+    field_weight: Annotated[float, Option(help="The weight of a span's words in its field.")] = 0.0,
     field: Annotated[str | None, Option(metavar="NAME", help="For types that name none.")] = None,
-    model: Model = "bm25",
+    model: ModelOrDefault = None,
     k: Depth = 1000,
     threads: Threads = None,
     topic_field: TopicField = None,
@@ -130,25 +133,21 @@ def search(
 ) -> None:
     """Tag each query, search with its spans stressed, and write a TREC run."""
     import ir_lab as ir
-    from ir_lab.lexical.choosing import scorer_from_spec
 
-    if not (terms or phrases or fields):
-        raise UserError("say how spans count: give --terms, --phrases or --fields a weight")
-    tagging = ir.TagQueries(
-        ir.Tagger.load(tagger),
-        types=types,
-        terms=terms,
-        phrases=phrases,
-        fields=fields,
-        field=field,
-    )
-    chosen = scorer_from_spec(model, run_files=True)
-    pipeline = tagging >> ir.Retrieve(ir.Index.open(index), chosen, k=k, threads=threads)
+    weights = {
+        "term_weight": term_weight,
+        "phrase_weight": phrase_weight,
+        "field_weight": field_weight,
+    }
+    if not any(weights.values()):
+        raise UserError(
+            "say how spans count: give --term-weight, --phrase-weight or --field-weight"
+        )
     queries = ir.Topics.read(
         topics, field=topic_field, numbering=topic_numbering, encoding=encoding
     )
-    pipeline.run(queries).write(output)
-    note(f"Wrote {output}: {len(queries):,} topics, ranked by {pipeline!r}.")
+    tagging = ir.TagQueries(ir.Tagger.load(tagger), types=types, field=field, **weights)
+    search_after(tagging, ir.Index.open(index), queries, output, model, k=k, threads=threads)
 
 
 def _write(sentences: "Sentences", predicted: "pl.Series", output: Path | None) -> None:

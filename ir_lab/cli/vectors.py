@@ -5,11 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.lm import TOKENS_HELP, Language, Texts, refuse_folder
-from ir_lab.cli.options import Depth, IndexFolder, Model, Output, Seed, TopicsSource
+from ir_lab.cli.language import TOKENS_HELP, Count, Texts, require_writable
+from ir_lab.cli.options import (
+    Depth,
+    IndexFolder,
+    Language,
+    ModelOrDefault,
+    Output,
+    Seed,
+    Threads,
+    TopicsSource,
+)
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, Fields, TopicField, TopicNumbering
-from ir_lab.cli.suggest import Count
+from ir_lab.cli.stages import Candidates, RunFile, search_after, transform_run
 from ir_lab.core.errors import note
 from ir_lab.core.tables import Table, to_json
 
@@ -47,7 +56,7 @@ def train(
     import ir_lab as ir
     from ir_lab.language.vectors.word2vec import word2vec
 
-    refuse_folder(output)
+    require_writable(output)
     chosen = word2vec(model)
     read = ir.read_text(text, tokens=tokens, language=language, fields=fields, encoding=encoding)
     trained = chosen.fit(read, seed=seed, threads=threads)
@@ -135,8 +144,9 @@ def search(
     output: Output,
     terms: Annotated[int, Option(help="How many terms to add to a query.")] = 10,
     original: Annotated[float, Option(help="The share of the query's own terms.")] = 0.9,
-    model: Model = "bm25",
+    model: ModelOrDefault = None,
     k: Depth = 1000,
+    threads: Threads = None,
     limit: Limit = None,
     topic_field: TopicField = None,
     topic_numbering: TopicNumbering = None,
@@ -144,18 +154,15 @@ def search(
 ) -> None:
     """Expand each query with its nearest terms, search, and write a TREC run."""
     import ir_lab as ir
-    from ir_lab.lexical.choosing import scorer_from_spec
 
     queries = ir.Topics.read(
         topics, field=topic_field, numbering=topic_numbering, encoding=encoding
     )
     opened = ir.Index.open(index)
-    retrieve = ir.Retrieve(opened, scorer_from_spec(model, run_files=True), k=k)
     expand = ir.VectorExpansion(
         opened, _load(file, limit, encoding), terms=terms, original=original
     )
-    (expand >> retrieve).run(queries).write(output)
-    note(f"Wrote {output}: {len(queries):,} topics, ranked by {expand >> retrieve!r}.")
+    search_after(expand, opened, queries, output, model, k=k, threads=threads)
 
 
 @vectors.command(no_args_is_help=True)
@@ -163,11 +170,12 @@ def rerank(
     file: VectorsFile,
     index: IndexFolder,
     topics: TopicsSource,
-    run: Annotated[Path, Argument(metavar="RUN", help="The run to rerank.")],
+    run: RunFile,
     output: Output,
     translations: Annotated[int, Option(help="For each query term, itself included.")] = 10,
     original: Annotated[float, Option(help="The share set aside for the term itself.")] = 0.7,
     mu: Annotated[float, Option(help="Dirichlet smoothing.")] = 1000.0,
+    k: Candidates = None,
     limit: Limit = None,
     topic_field: TopicField = None,
     topic_numbering: TopicNumbering = None,
@@ -181,9 +189,7 @@ def rerank(
     )
     given = ir.Index.open(index), _load(file, limit, encoding)
     stage = ir.TranslationLM(*given, translations=translations, original=original, mu=mu)
-    _, reranked = stage.transform(queries, ir.Run.read(run, encoding=encoding))
-    reranked.write(output)
-    note(f"Wrote {output}: {len(reranked):,} rows, ranked by {stage!r}.")
+    transform_run(stage, run, output, k=k, encoding=encoding, topics=queries)
 
 
 def _load(path: Path, limit: int | None, encoding: str) -> "WordVectors":

@@ -14,25 +14,26 @@ from ir_lab.language.taggers.tagger import Tagger
 class TagQueries(Spec, Stage):
     """Adds clauses for each span of the `types`, which have commas between them.
 
-    The query keeps all its words, at weight 1. A span's words gain `terms`; a span of several
-    words becomes a phrase of weight `phrases`; and its words gain `fields` where they match in
-    a field. "ACTOR:cast" names the field for a type, and `field` the one for the others.
+    The query keeps all its words, at weight 1. A span's words gain `term_weight`; a span of
+    several words becomes a phrase of `phrase_weight`; and its words gain `field_weight` where they
+    match in a field. "ACTOR:cast" names the field for a type, and `field` the one for the others.
     """
 
     tagger: Tagger = field(repr=False)
     _: KW_ONLY
     types: str | None = None
-    terms: float = 0.0
-    phrases: float = 0.0
-    fields: float = 0.0
+    term_weight: float = 0.0
+    phrase_weight: float = 0.0
+    field_weight: float = 0.0
     field: str | None = None
 
     def __post_init__(self) -> None:
         self.require(isinstance(self.tagger, Tagger), "give it Tagger.load(path)")
-        self.require(self.terms >= -1, "terms must be -1 or more")
-        self.require(self.phrases >= 0 and self.fields >= 0, "phrases and fields must be 0 or more")
+        self.require(self.term_weight >= -1, "term_weight must be -1 or more")
+        others = min(self.phrase_weight, self.field_weight)
+        self.require(others >= 0, "phrase_weight and field_weight must be 0 or more")
         has_field = any(self._fields_by_type().values())
-        self.require(has_field or not self.fields, "give field, or types such as ACTOR:cast")
+        self.require(has_field or not self.field_weight, "give field, or types such as ACTOR:cast")
 
     def transform(self, topics: Topics, run: Run | None) -> tuple[Topics, Run | None]:
         if topics.terms is not None:
@@ -50,12 +51,11 @@ class TagQueries(Spec, Stage):
         return replace(topics, clauses=clauses if any(clauses) else None), run
 
     def _clauses(self, text: str, in_field: str | None) -> list[Clause]:
+        is_phrase = len(text.replace("-", " ").split()) > 1
         clauses = [
-            Clause(text, self.terms),
-            Clause(
-                text, self.phrases if len(text.replace("-", " ").split()) > 1 else 0, phrase=True
-            ),
-            Clause(text, self.fields if in_field else 0, field=in_field),
+            Clause(text, self.term_weight),
+            Clause(text, self.phrase_weight if is_phrase else 0, phrase=True),
+            Clause(text, self.field_weight if in_field else 0, field=in_field),
         ]
         return [clause for clause in clauses if clause.weight]
 

@@ -19,7 +19,7 @@ plain = "bm25"
 filter = "bm25 >> classifier-filter(classifier=spam, avoid=spam)"
 prior = "bm25 >> classifier-prior(classifier=spam, avoid=spam, weight=5)"
 rerank = "bm25 >> classifier-rerank(model='naive-bayes(alpha=0.5)', docs=1)"
-phrases = "tag-queries(tagger=slots, types=ACTOR, phrases=1) >> bm25"
+phrases = "tag-queries(tagger=slots, types=ACTOR, phrase_weight=1) >> bm25"
 hmm = "hmm"
 """
 

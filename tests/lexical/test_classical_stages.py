@@ -1,6 +1,5 @@
 """The stages built on classifiers and taggers, and the HMM's weight."""
 
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -88,30 +87,40 @@ def test_judged_feedback_learns_from_the_top_alone_and_leaves_it_out(index):
     assert ranking(reranked)[0] == "bird" and set(ranking(reranked)) == {"bird", "akin", "cast"}
 
 
-def test_judged_feedback_names_the_way_to_its_residual_qrels(index, cli, tmp_path, monkeypatch):
+def test_judged_feedback_leaves_the_same_collection_as_search(index, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("topics.tsv").write_text("1\twing flutter\n")
     Path("qrels").write_text("1 0 flutter 1\n1 0 bird 1\n")
     search = ["search", index.path, "topics.tsv", "-o"]
+    rerank = ["classify", "rerank", index.path, "run", "-o", "out", "--docs=1"]
+    judged = ["--feedback-qrels", "qrels", "--residual-qrels"]
     cli(*search, "run")
-    told = cli("classify", "rerank", index.path, "run", "-o", "out", "--docs=1", "--qrels=qrels")
-    advice = shlex.split(told.err.partition("search with ")[2].partition(",")[0])
-    assert cli(*search, "rest", *advice).code == 0
-    assert Path("FILE").read_text().split() == ["1", "0", "bird", "1"]
+
+    assert cli(*search, "rest", "--feedback=none(docs=1)", *judged, "theirs").code == 0
+    assert cli(*rerank, *judged, "ours").code == 0
+
+    assert Path("ours").read_text() == Path("theirs").read_text() == "1 0 bird 1\n"
     assert set(ranking(ir.Run.read("out"))) == set(ranking(ir.Run.read("rest")))
+    assert "no --feedback-qrels" in cli(*rerank, "--residual-qrels", "ours").err
+    assert "both outputs" in cli(*rerank, *judged, "out").err
+    assert "inputs" in cli(*rerank, *judged, "qrels").err
 
 
 def test_a_path_in_place_of_a_model_is_refused(index):
     with pytest.raises(ir.UserError, match=r"Classifier\.load"):
         ir.ClassifierFilter(index, SPAM, avoid="spam")
     with pytest.raises(ir.UserError, match=r"Tagger\.load"):
-        ir.TagQueries(SLOTS, terms=1)
+        ir.TagQueries(SLOTS, term_weight=1)
 
 
 def test_spans_become_clauses():
     topics = ir.Topics.from_dict({"1": "comedy with Tom Hanks", "2": ""})
     stage = ir.TagQueries(
-        ir.Tagger.load(SLOTS), types="ACTOR:cast, GENRE", terms=1, phrases=2, fields=3
+        ir.Tagger.load(SLOTS),
+        types="ACTOR:cast, GENRE",
+        term_weight=1,
+        phrase_weight=2,
+        field_weight=3,
     )
     assert stage.transform(topics, None)[0].clauses == (
         (
@@ -125,10 +134,10 @@ def test_spans_become_clauses():
     with pytest.raises(ir.UserError, match="unknown span type 'NP'; choose from ACTOR, GENRE"):
         ir.TagQueries(stage.tagger, types="NP")
     with pytest.raises(ir.UserError, match="give field"):
-        ir.TagQueries(stage.tagger, fields=1)
+        ir.TagQueries(stage.tagger, field_weight=1)
 
 
-@pytest.mark.parametrize("options", [{"phrases": 1}, {"fields": 1, "field": "title"}])
+@pytest.mark.parametrize("options", [{"phrase_weight": 1}, {"field_weight": 1, "field": "title"}])
 def test_a_tagged_phrase_or_field_breaks_a_tie(index, options):
     topics, search = ir.Topics.from_dict({"1": "films with tom hanks"}), ir.Retrieve(index)
     plain = search.run(topics).to_dict()["1"]
@@ -166,7 +175,7 @@ def test_the_stages_from_the_command_line(index, cli, tmp_path):
     assert cli("classify", "rerank", index.path, run, "-o", out, "--docs", 1).code == 0
     assert ranking(ir.Run.read(out))[0] == "spam"
     topics.write_text("1\tsails with tom hanks\n")
-    removed = ["--types", "ACTOR", "--terms", -1]
+    removed = ["--types", "ACTOR", "--term-weight", -1]
     assert cli("tag", "search", SLOTS, index.path, topics, "-o", out, *removed).code == 0
     expected = ir.Retrieve(index).run(ir.Topics.from_dict({"1": "sails"})).to_dict()["1"]
     assert ir.Run.read(out).to_dict()["1"] == pytest.approx(expected)
