@@ -7,8 +7,22 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from ir_lab.core.errors import note
+
+
+class _QuickCache(FunctionCache):
+    """Before it loads a kernel, numba sets up its whole compiler and imports SciPy, in 0.3 s.
+
+    Compiled code needs only the runtime. Compiling sets up the rest by itself.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def _compiler(**options: bool) -> Callable[[Callable], Any]:
@@ -18,7 +32,7 @@ def _compiler(**options: bool) -> Callable[[Callable], Any]:
         compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
         # If neither the package's folder nor the user's can be written, each process compiles.
         with suppress(RuntimeError):
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)
         return compiled
 
     return decorate
