@@ -27,10 +27,14 @@ _SEPARATORS = _pattern(
 )
 _STRAY_MARKS = _pattern(rf"\p{{M}}(?<![{_LETTER}\p{{M}}].)\p{{M}}*+")
 
-_CJK = rf"[[\p{{scx=Han}}\p{{scx=Kana}}\p{{scx=Hira}}\p{{sc=Hangul}}\p{{sc=Yi}}]&&{_LETTER}]"
-_SOUTHEAST_ASIAN = r"[[\p{Line_Break=Complex_Context}\p{sc=Javanese}\p{sc=Balinese}]&&\p{L}]"
-UNSPACED_LETTER = f"[{_CJK}{_SOUTHEAST_ASIAN}]"  # a character class, in regex's version 1
-_UNSPACED = _pattern(rf"({_CJK}[{_CJK}\p{{M}}]*+)|{_SOUTHEAST_ASIAN}[{_SOUTHEAST_ASIAN}\p{{M}}]*+")
+# These three are character classes, in regex's version 1.
+CJK_LETTER = rf"[[\p{{scx=Han}}\p{{scx=Kana}}\p{{scx=Hira}}\p{{sc=Hangul}}\p{{sc=Yi}}]&&{_LETTER}]"
+SOUTHEAST_ASIAN_LETTER = r"[[\p{Line_Break=Complex_Context}\p{sc=Javanese}\p{sc=Balinese}]&&\p{L}]"
+UNSPACED_LETTER = f"[{CJK_LETTER}{SOUTHEAST_ASIAN_LETTER}]"
+_UNSPACED = _pattern(
+    rf"({CJK_LETTER}[{CJK_LETTER}\p{{M}}]*+)"
+    rf"|{SOUTHEAST_ASIAN_LETTER}[{SOUTHEAST_ASIAN_LETTER}\p{{M}}]*+"
+)
 _CHARACTER = _pattern(r".\p{M}*+")
 
 
@@ -58,6 +62,8 @@ def simplify(text: str, *, dotless_i: bool = False) -> str:
 def _grams(run: regex.Match[str]) -> str:
     """Characters and their overlapping pairs, which stand in for the words that no space marks."""
     text, is_cjk = run[0], run[1] is not None
+    if is_cjk and len(text) == 2 and text.isalpha():  # as an index cuts nearly all such text
+        return f" {text[0]} {text} {text[1]} "
     characters = text if text.isalpha() else _CHARACTER.findall(text)
     grams = [""] * (2 * len(characters) - 1)
     grams[::2], grams[1::2] = characters, map(add, characters, characters[1:])

@@ -47,10 +47,9 @@ class Interner:
     def buffers(self) -> tuple[np.ndarray, np.ndarray]:
         return self._pool, self._offsets[: self._count + 1]
 
-    def strings(self, first: int = 0) -> pl.Series:
-        """The strings from number `first` on."""
-        offsets = self._offsets[first : self._count + 1]
-        return from_buffers(self._pool[offsets[0] : offsets[-1]], offsets - offsets[0])
+    def strings(self) -> pl.Series:
+        pool, offsets = self.buffers()
+        return from_buffers(pool[: offsets[-1]], offsets)
 
     @property
     def nbytes(self) -> int:

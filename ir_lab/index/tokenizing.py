@@ -13,8 +13,9 @@ from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.intrinsics import load_word, lowest_bit
 from ir_lab.core.jit import kernel, lean_kernel
 from ir_lab.core.ragged import offsets_of, pieces
-from ir_lab.core.strings import to_buffers
+from ir_lab.core.strings import from_buffers, to_buffers
 from ir_lab.index.interning import Interner, with_room
+from ir_lab.index.unspaced import OVERLAP, cut_unspaced
 
 STOP_WORD = 0  # the number of the term "", which holds a stop word's place
 _BYTES_AT_ONCE = 1 << 18
@@ -44,12 +45,12 @@ def raw_words(data: np.ndarray, offsets: np.ndarray) -> RawWords:
     sizes = np.empty(len(offsets) - 1, np.int64)
     edges, inside, n_words = np.empty(0, np.uint32), np.empty(0, np.uint8), 0
     for docs in pieces(offsets, _BYTES_AT_ONCE):
-        own = offsets[docs.start : docs.stop + 1]
+        text, own = cut_unspaced(data, offsets[docs.start : docs.stop + 1])
         edges = with_room(edges, own[-1] - own[0] + len(own))
         inside = with_room(inside, own[-1] - own[0] + 64)
-        found = _find_words(data, own, inside, edges, sizes[docs])
+        found = _find_words(text, own, inside, edges, sizes[docs])
         spans = edges[: 2 * found].reshape(-1, 2)
-        numbers[n_words : n_words + found] = distinct.intern_spans(data, spans)
+        numbers[n_words : n_words + found] = distinct.intern_spans(text, spans)
         n_words += found
     return RawWords(distinct, numbers[:n_words], offsets_of(sizes))
 
@@ -81,10 +82,16 @@ class Lexicon:
         return sum(part.nbytes for part in parts)
 
     def _analyze(self, first: int) -> None:
-        tokens, offsets = self._analyzer.tokens(self._words.strings(first).to_list())
+        data, edges = self._words.buffers()
+        data, edges = data[edges[first] : edges[-1]], edges[first:] - edges[first]
+        overlaps = data[edges[1:] - 1] == OVERLAP
+        words = from_buffers(np.where(data == OVERLAP, np.uint8(ord(" ")), data), edges)
+        tokens, offsets = self._analyzer.tokens(words.to_list())
+        terms = np.delete(self._number(tokens), offsets[1:][overlaps] - 1)
+        offsets = offsets - offsets_of(overlaps)
         end = self._word_offsets[first]
-        self._word_terms = with_room(self._word_terms, end + len(tokens) + 1)
-        self._word_terms[end : end + len(tokens)] = self._number(tokens)
+        self._word_terms = with_room(self._word_terms, end + len(terms) + 1)
+        self._word_terms[end : end + len(terms)] = terms
         self._word_offsets = with_room(self._word_offsets, first + len(offsets))
         self._word_offsets[first : first + len(offsets)] = end + offsets
 
