@@ -47,6 +47,7 @@ _BOOKKEEPING = re.compile(
     r"|orig_bases|parameters|builtins|spec|loader|file|cached|name|package|path)__"
 )
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+CachedFunction: Any = type(functools.cache(len))
 
 
 class Opaque(Exception):
@@ -63,10 +64,15 @@ def fingerprint(*values: object) -> str:
     >>> fingerprint(scaled(2)) == fingerprint(scaled(2)) != fingerprint(scaled(3))
     True
     """
+    walk = _Walk()
     try:
-        return digest(versions(), _Walk().of(values))
+        key = digest(versions(), walk.of(values))
     except RecursionError:
         raise Opaque("it is nested too deeply") from None
+    # What a user's functools.cache remembers may stem from a global that has changed since.
+    for function in walk.remembering:
+        function.cache_clear()
+    return key
 
 
 def is_users_module(name: str) -> bool:
@@ -95,6 +101,11 @@ class _Walk:
     def __init__(self) -> None:
         # Holding each value keeps its id from being used again.
         self._seen: dict[int, tuple[object, str]] = {}
+
+    @property
+    def remembering(self) -> list[Any]:
+        cached = (value for value, _ in self._seen.values() if isinstance(value, CachedFunction))
+        return [function for function in cached if not _is_known(function.__module__)]
 
     def of(self, value: Any) -> str:
         if type(value) in (type(None), type(...), bool, int, float, complex, str, bytes, range):

@@ -17,10 +17,9 @@ import cloudpickle
 from ir_lab.core.checksums import versions
 from ir_lab.core.errors import UserError
 from ir_lab.core.executor import on_worker
-from ir_lab.core.fingerprint import is_users_module, lazy_attributes
+from ir_lab.core.fingerprint import CachedFunction, is_users_module, lazy_attributes
 from ir_lab.core.stage import Stage
 
-_Cached: Any = type(functools.cache(len))
 _thread = threading.local()  # the work that it unpacked last, and the notes of its task
 
 
@@ -87,7 +86,7 @@ class _Packer(cloudpickle.Pickler):
             return getattr, (dataclasses, "MISSING")
         if isinstance(value, functools.cached_property):
             return type(value), (value.func,), {"attrname": value.attrname}
-        if isinstance(value, _Cached) and is_users_module(value.__module__):
+        if isinstance(value, CachedFunction) and is_users_module(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 

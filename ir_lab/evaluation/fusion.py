@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from ir_lab.core.run import Run, checked_depth
 from ir_lab.core.spec import Spec, build_spec
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
-from ir_lab.evaluation.matching import counts_the_other
+from ir_lab.evaluation.matching import check_same_documents, counts_the_other
 
 _ROWS_AT_A_TIME = 200_000
 
@@ -162,7 +163,10 @@ def _on_the_same_topics(runs: Mapping[str, Run]) -> list[Run]:
     for name, run in spelled.items():
         if n_lacking := len(every) - len(run.topic_ids):
             note(f"{name} lacks {n_lacking:,} of the {len(every):,} topics; the rest rank those.")
-    return [run.select(every) for run in spelled.values()]
+    aligned = {name: run.select(every) for name, run in spelled.items()}
+    for (earlier, other), (name, run) in pairwise(aligned.items()):
+        check_same_documents(run, other, f"{name} and {earlier}")
+    return list(aligned.values())
 
 
 def _check_numbering(name: str, own: Sequence[str], earlier: Sequence[str]) -> None:

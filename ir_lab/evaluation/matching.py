@@ -80,6 +80,20 @@ def matched_topic_ids(
     return tuple(spelling.get(topic_id, topic_id) for topic_id in topic_ids)
 
 
+def check_same_documents(run: Run, other: Run, names: str) -> None:
+    """For fusion, which would list a document twice if two runs spelled its id differently."""
+    pair, topic_ids = ["topic_id", "doc_id"], run.topic_ids
+    own, others = (_sample(each, topic_ids, depth=100).select(pair) for each in (run, other))
+    if own.join(others, on=pair, how="semi").height:
+        return
+    # A few may nearly match by chance, as wiki-7 and news-7 of two collections do.
+    if (near := _misspelled(run, own, others)).height > 3 + min(len(own), len(others)) / 10:
+        raise UserError(
+            f"{names} spell document ids differently, such as {near[0, 'doc_id']} and "
+            f"{near[0, 'judged_as']}; make both from indexes with the same ids"
+        )
+
+
 def counts_the_other(counted: Sequence[str], other: Sequence[str]) -> bool:
     """Do the `counted` ids run from 1 to n, where the `other` n have gaps, as Cranfield's do?"""
     places = {str(place) for place in range(1, len(other) + 1)}

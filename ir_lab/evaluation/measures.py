@@ -60,7 +60,7 @@ class Measure(Spec):
 
     def by_ranx(self, rankings: Rankings, *arguments: object) -> np.ndarray:
         kernel = self.kernel
-        return np.array([kernel(qrels, run, *arguments) for qrels, run in rankings.arrays])
+        return rankings.by_topic([kernel(*own, *arguments) for own in rankings.arrays.values()])
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,9 @@ class Precision(BinaryMeasure):
     name = "P"
 
     def values(self, rankings: Rankings) -> np.ndarray:
-        kernel = self.kernel
-        topics = zip(rankings.arrays, rankings.depths.tolist(), strict=True)
-        return np.array([kernel(*arrays, self.k or depth, self.rel) for arrays, depth in topics])
+        kernel, k, depths = self.kernel, self.k, rankings.depths.tolist()
+        topics = rankings.arrays.items()
+        return rankings.by_topic([kernel(*own, k or depths[t], self.rel) for t, own in topics])
 
 
 class F1(Precision):
@@ -132,7 +132,7 @@ class Bpref(BinaryMeasure):
         # ranx divides by zero unless a topic has both kinds of judgment. With nothing judged
         # non-relevant, bpref is recall.
         values = Recall(rel=self.rel)(rankings)
-        for topic, (qrels, run) in enumerate(rankings.judged_only.arrays):
+        for topic, (qrels, run) in rankings.judged_only.arrays.items():
             if values[topic] > 0 and qrels[-1, 1] < self.rel:
                 values[topic] = bpref(qrels, run, self.rel)
         return values
@@ -157,8 +157,9 @@ class RankBiasedPrecision(BinaryMeasure):
     def values(self, rankings: Rankings) -> np.ndarray:
         rbp = self.kernel
         # ranx multiplies by the grade, which would let RBP exceed 1.
-        topics = rankings.binary(self.rel).arrays
-        return np.array([rbp(qrels, run[: self.cutoff], self.p, 1) for qrels, run in topics])
+        binary = rankings.binary(self.rel)
+        topics = binary.arrays.values()
+        return binary.by_topic([rbp(qrels, run[: self.cutoff], self.p, 1) for qrels, run in topics])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -69,8 +68,8 @@ class Rankings:
         return replace(self, judgment_grades=(self.judgment_grades >= rel).astype(np.int32))
 
     @cached_property
-    def arrays(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each topic's judgments and results, as rows of [id, grade].
+    def arrays(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """By topic, if it has a judged result: its judgments and results, as rows of [id, grade].
 
         An unjudged result has the id 0. Those after the last judged one change no measure and
         are left out, which with sparse judgments is most of a run.
@@ -82,9 +81,14 @@ class Rankings:
         offsets = offsets_of(lengths)
         results = np.zeros((offsets[-1], 2))
         results[offsets[self.topics] + self.ranks - 1] = judgments[self.found]
-        by_topic = _split(judgments, offsets_of(self.count(self.judgment_topics)))
-        return list(zip(by_topic, _split(results, offsets), strict=True))
+        judged, ranked = offsets_of(self.count(self.judgment_topics)).tolist(), offsets.tolist()
+        return {
+            t: (judgments[judged[t] : judged[t + 1]], results[ranked[t] : ranked[t + 1]])
+            for t in np.flatnonzero(lengths).tolist()
+        }
 
-
-def _split(rows: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
-    return [rows[start:stop] for start, stop in pairwise(offsets.tolist())]
+    def by_topic(self, values: list[float]) -> np.ndarray:
+        """[n_topics], from a value for each of `arrays`. The other topics score 0."""
+        filled = np.zeros(len(self.depths))
+        filled[list(self.arrays)] = values
+        return filled

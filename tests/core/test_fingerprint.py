@@ -168,3 +168,13 @@ def test_a_fingerprint_is_the_same_in_another_process():
     command = [sys.executable, "-c", program + "print(_Walk().of(Mine()))"]
     outputs = {subprocess.check_output(command, env={"PYTHONHASHSEED": seed}) for seed in "12"}
     assert len(outputs) == 1
+
+
+def test_a_cached_helper_forgets_what_a_changed_global_gave():
+    code = {"__name__": "__main__"}
+    exec("import functools\nBOOST = 1\n@functools.cache\ndef boost(): return BOOST", code)
+    before = fingerprint(code["boost"]), code["boost"]()
+    code["BOOST"] = 2
+
+    assert fingerprint(code["boost"]) != before[0]
+    assert (before[1], code["boost"]()) == (1, 2)

@@ -137,3 +137,13 @@ def test_topics_that_are_numbered_differently_are_not_fused(order):
     with_gaps = ir.Run.from_dict({f"{2 * n:03}": {"a": 1} for n in range(1, 31)})
     with pytest.raises(ir.UserError, match="numbers its 30 topics differently"):
         ir.fuse([counted, with_gaps][::order])
+
+
+def test_runs_that_spell_the_same_documents_differently_are_refused():
+    def run(ids):
+        return ir.Run.from_dict({"1": {doc_id: -rank for rank, doc_id in enumerate(ids)}})
+
+    plain = run(map(str, range(30)))
+    with pytest.raises(ir.UserError, match="spell document ids differently, such as D0 and 0"):
+        ir.fuse([plain, run(f"D{n}" for n in range(30))])
+    assert len(ir.fuse([plain, run(f"news-{n}" for n in range(29, 59))])) == 60
