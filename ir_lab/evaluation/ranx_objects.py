@@ -85,4 +85,5 @@ def _items(typed: Any) -> tuple[list[str], np.ndarray]:
     values = np.empty(len(typed))
     for place, value in enumerate(typed.values()):
         values[place] = value
-    return list(typed.keys()), values
+    # Without str, numba would end an id at a character whose low byte is 0, such as 一.
+    return [str(doc_id) for doc_id in typed], values

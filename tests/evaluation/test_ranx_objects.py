@@ -49,3 +49,9 @@ assert ir.to_ranx(qrels).to_dict() == qrels.to_dict()
 assert numba.config.THREADING_LAYER == layer != "workqueue"
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_ids_with_a_zero_byte_in_a_character_come_back_whole():
+    grades = {"一": {"第一章": 1, "第一条": 2, "a가😀": 1}}
+    for ours in ir.Qrels.from_dict(grades), ir.Run.from_dict(grades):
+        assert ir.from_ranx(ir.to_ranx(ours)).to_dict() == grades
