@@ -53,7 +53,8 @@ def from_pyterrier(value: Any) -> Any:
         return stage_of(value)
     if "docno" not in value:
         return frames.topics_in(value)
-    if "label" in value and not {"score", "rank", "features"} & {*value.columns}:
+    columns = {*value.columns}
+    if columns & {"label", "relevance"} and not columns & {"score", "rank", "features"}:
         return Qrels.from_frame(value)
     return frames.run_in(value)
 

@@ -341,3 +341,8 @@ def test_mistakes_name_the_way_out(bm25):
         (bm25 >> from_pyterrier(needs_text)).run(TOPICS)
     with pytest.raises(ir.UserError, match="used twice"):
         from_pyterrier(pt.apply.generic(lambda frame: pd.concat([frame, frame]))).run(TOPICS)
+
+
+def test_judgments_under_the_name_relevance_are_not_taken_for_results():
+    frame = pd.DataFrame({"qid": ["1"], "docno": ["a"], "relevance": [2]})
+    assert ir.from_pyterrier(frame).to_dict() == {"1": {"a": 2}}
