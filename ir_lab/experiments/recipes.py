@@ -20,6 +20,8 @@ from ir_lab.lexical.models import SCORERS
 
 Recipe = list[dict[str, Any]]
 _INDEX_KEYS = {"Index": "index", "VectorIndex": "dense_index"}  # by name, so as not to load torch
+# What decides a neural model's scores, apart from the machine.
+MODEL_OPTIONS = ("revision", "max_tokens", "query_prefix", "document_prefix")
 
 
 def indexes_in(stages: object) -> dict[str, str]:
@@ -59,7 +61,7 @@ class RecipeWriter:
         if getattr(stage, "qrels", None) is not None:
             return {"unsaved": "it feeds back judgments, which the study does not keep"}
         if text := self.texts.get(id(stage)) or _spelled(stage):
-            return {"step": text}
+            return {"step": text} | _model_options(stage)
         if isinstance(stage, Fitted | ir.Ranker) and (file := self.ranker_file(stage)):
             return {"ranker": file}
         return {"unsaved": f"the study does not keep its step {stage!r:.200}"}
@@ -78,6 +80,13 @@ def _index_of(stage: Stage) -> dict[str, str]:
     index: Any = vars(stage).get("index")
     key = _INDEX_KEYS.get(type(index).__name__)
     return {key: str(index.path)} if key else {}
+
+
+def _model_options(stage: Any) -> dict[str, Any]:
+    if not hasattr(getattr(stage, "model", None), "reload"):
+        return {}
+    given = stage.model.reload.keywords
+    return {"model_options": {k: given[k] for k in MODEL_OPTIONS if given.get(k) is not None}}
 
 
 def _are_ours(scorers: Iterable[object]) -> bool:

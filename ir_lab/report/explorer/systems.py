@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from ir_lab.core.errors import UserError
@@ -14,6 +15,7 @@ from ir_lab.lexical.retrieve import Retrieve
 from ir_lab.report.explorer.workshop import NeedsModel, Workshop
 
 _CHECKED_HITS = 10
+_NEURAL_NOISE = 0.01  # of the scores' size. They vary with the batch and the machine's precision.
 _CHANGED = "it no longer gives the study's scores, so its index or code has changed"
 
 
@@ -40,6 +42,7 @@ class System:
         }
         self.has_changed = False
         self.is_ready = False  # whether it has been seen to work with no neural model
+        self._neural_check: Callable[..., None] | None = None  # due when its model is loaded
 
     def describe(self, topic_id: str | None) -> str:
         """The steps that ranked a topic, or that rank a new query."""
@@ -79,18 +82,25 @@ class System:
             topic_id = next((own for own in ids if stored(own)), None)
             if topic_id is None:
                 continue
+            check = partial(self._check, topics.select(topic_id), stored(topic_id))
             try:
-                stages = self._stages(self._recipe(topic_id), load_models=False)
-                hits = Pipeline(stages).run(topics.select(topic_id)).hits(topic_id)
-            except (NeedsModel, UserError):  # each comes again when a page asks
+                check(load_models=False)
+            except NeedsModel:
+                self._neural_check = check
                 return
-            scores = {hit.doc_id: hit.score for hit in hits}
-            if not all(
-                is_same_score(scores.get(hit.doc_id, math.nan), hit.score)
-                for hit in stored(topic_id)[:_CHECKED_HITS]
-            ):
-                self.has_changed = True
+            except UserError:  # it comes again when a page asks
+                return
             self.is_ready = not self.has_changed
+
+    def _check(self, topic: Topics, stored: list[Hit], *, load_models: bool) -> None:
+        [topic_id], stored = topic.ids, stored[:_CHECKED_HITS]
+        stages = self._made(self._recipe(topic_id), load_models=load_models)
+        hits = Pipeline(stages).run(topic).hits(topic_id)
+        scores = {hit.doc_id: hit.score for hit in hits}
+        slack = _NEURAL_NOISE * max(abs(hit.score) for hit in stored) if load_models else 0
+        n_same = sum(is_same_score(scores.get(h.doc_id, math.nan), h.score, slack) for h in stored)
+        # Noise can also swap neighbours, which a cutoff or a fusion then makes more of.
+        self.has_changed |= n_same < len(stored) * (0.5 if load_models else 1)
 
     def _recipe(self, topic_id: str | None) -> Recipe:
         if not self._folds:
@@ -100,8 +110,14 @@ class System:
         return recipe
 
     def _stages(self, recipe: Recipe, *, load_models: bool) -> tuple[Stage, ...]:
+        if load_models and self._neural_check:
+            self._neural_check(load_models=True)
+            self._neural_check = None
         if self.has_changed:
             raise UserError(_CHANGED)
+        return self._made(recipe, load_models=load_models)
+
+    def _made(self, recipe: Recipe, *, load_models: bool) -> tuple[Stage, ...]:
         try:
             return self._workshop.stages(recipe, load_models=load_models)
         except OSError as error:
@@ -121,6 +137,6 @@ def _summary(recipe: Recipe) -> str:
     )
 
 
-def is_same_score(first: float, second: float) -> bool:
+def is_same_score(first: float, second: float, slack: float = 0) -> bool:
     """Runs hold single precision."""
-    return math.isclose(first, second, rel_tol=1e-4, abs_tol=1e-5)
+    return math.isclose(first, second, rel_tol=1e-4, abs_tol=1e-5 + slack)

@@ -9,7 +9,7 @@ import ir_lab as ir
 from ir_lab.core.errors import UserError
 from ir_lab.core.stage import Pipeline, Stage
 from ir_lab.experiments.pipelines import build_step
-from ir_lab.experiments.recipes import Recipe
+from ir_lab.experiments.recipes import MODEL_OPTIONS, Recipe
 from ir_lab.experiments.study_file import located
 from ir_lab.experiments.study_folder import Study
 from ir_lab.index.index import Index
@@ -28,6 +28,7 @@ class Workshop:
         self.k, self.seed = k, seed
         self._study, self._paths, self._run_code = study, paths, run_code
         self._loads_models = False
+        self._model_options: dict[str, Any] = {}
         self._made: dict[str, Any] = {}
 
     def stages(self, recipe: Recipe, *, load_models: bool) -> tuple[Stage, ...]:
@@ -36,6 +37,7 @@ class Workshop:
             if (key := json.dumps(step)) not in self._made:
                 own = copy.copy(self)
                 own._loads_models = load_models
+                own._model_options = step.get("model_options", {})
                 own._paths = self._paths | {k: v for k, v in step.items() if k.endswith("index")}
                 self._made[key] = own._stage(step)
             stages.append(self._made[key])
@@ -70,7 +72,9 @@ class Workshop:
         self._ask_for_models()
         from ir_lab.dense.rerank import load_model
 
-        return load_model(self._input(name) if self._input(name).is_dir() else name)
+        # No others, since a study from anyone could ask for trust_remote_code.
+        options = {k: v for k, v in self._model_options.items() if k in MODEL_OPTIONS}
+        return load_model(self._input(name) if self._input(name).is_dir() else name, **options)
 
     def file(self, name: str) -> Path:
         if not (path := self._input(name)).is_file():
