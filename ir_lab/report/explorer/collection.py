@@ -142,6 +142,7 @@ class Collection:
     def _read_figures(self, report: dict[str, Any]) -> None:
         self.means: dict[str, dict[str, float]] = report["runs"]
         self.baseline: str = report.get("baseline") or next(iter(self.means))
+        self.is_residual = any(n.startswith("Residual collection") for n in report["notes"])
         self.measures = list(self.means[self.baseline])
         self.topic_ids = list(report["per_topic"][self.baseline][self.measures[0]])
         self.places = {topic_id: place for place, topic_id in enumerate(self.topic_ids)}

@@ -13,6 +13,7 @@ from ir_lab.report.explorer.view import View
 from ir_lab.report.explorer.workshop import NeedsModel
 
 RESULTS_ON_A_PAGE = 10
+_TITLE_FIELDS = ("title", "headline", "t")  # the last is SMART's
 _TITLE_SIZE = 300
 _RELEVANT_SHOWN = 200
 
@@ -77,7 +78,8 @@ def rankings_page(view: View) -> dict[str, Any]:
         added = terms.added_terms(query, scoring)
         columns.append(Column(system, steps, value, added, results, faults[system]))
 
-    relevant = [doc_id for doc_id, grade in grades.items() if grade > 0]
+    least = view.least_relevant
+    relevant = [doc_id for doc_id, grade in grades.items() if grade >= least]
     relevant.sort(key=lambda d: (-grades[d], min(own.get(d, float("inf")) for own in ranks)))
     examples = relevant if query.topic_id else list(ranks[0] or ranks[-1])
     asked = terms.query_terms(collection.index, query) if collection.index else []
@@ -87,6 +89,7 @@ def rankings_page(view: View) -> dict[str, Any]:
         "columns": columns,
         "pages": pages,
         "is_compared": len(columns) > 1 and not any(faults.values()),
+        "least": least,
         "n_relevant": len(relevant),
         "relevant": [
             (doc_id, grades[doc_id], [own.get(doc_id) for own in ranks])
@@ -103,7 +106,7 @@ def rankings_page(view: View) -> dict[str, Any]:
 
 def title_of(fields: dict[str, str]) -> str | None:
     """The name of the field that is a title, if there is more than that."""
-    titles = (name for name in fields if name.casefold() in ("title", "headline"))
+    titles = (name for name in fields if name.casefold() in _TITLE_FIELDS)
     return next((name for name in titles if len(fields) > 1 and fields[name].strip()), None)
 
 

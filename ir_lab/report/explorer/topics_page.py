@@ -29,12 +29,13 @@ def topic_order(view: View) -> list[int]:
     own = collection.values[view.system][view.measure]
     keys = {"losses": (own, gains), "wins": (-own, -gains), "lowest": (gains, own)}
     order = np.lexsort(keys[view.sort]).tolist() if view.sort in keys else range(len(own))
-    wanted = view.filter.casefold()
+    if not (words := view.filter.casefold().split()):
+        return list(order)
     return [
         place
         for place in order
         if view.filter == collection.topic_ids[place]
-        or wanted in collection.texts[place].casefold()
+        or all(map(collection.texts[place].casefold().__contains__, words))
     ]
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from ir_lab.core.errors import UserError
+from ir_lab.evaluation.spelling import parse_measures
 from ir_lab.report.explorer.collection import Collection, Query
 
 SORTS = {
@@ -60,6 +61,12 @@ class View:
     def compared(self) -> list[str]:
         """The two systems, or the one that was chosen twice."""
         return list(dict.fromkeys([self.system, self.against]))
+
+    @property
+    def least_relevant(self) -> int:
+        """The lowest grade that the measure counts, such as 2 for AP(rel=2)."""
+        [measure] = parse_measures([self.measure]).values()
+        return getattr(measure, "rel", 1)
 
     @property
     def kept(self) -> dict[str, str]:

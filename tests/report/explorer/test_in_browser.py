@@ -96,6 +96,19 @@ def test_every_view_is_reached_by_keys_and_has_its_own_address(page, site, study
     assert texts(page, ".topics .id") == ["5"]
 
 
+def test_a_topic_is_edited_by_typing_straight_after_the_slash(page, site, study):
+    page.goto(site.url("/topic", topic="3"))
+    go(page, "/")
+    page.keyboard.type(" test")  # t and s would otherwise leave the page
+    expect(page.get_by_label("Query")).to_have_value(f"{study.topics().to_dict()['3']} test")
+
+
+def test_a_bracket_that_is_typed_with_option_turns_the_page(page, site):
+    page.goto(site.url("/topic", topic="3"))
+    go(page, "Alt+]")
+    assert texts(page, ".rank")[0] == "11"
+
+
 def test_a_new_query_is_completed_searched_and_drawn(page, site, index):
     page.goto(site.url(system="learned"))
     go(page, "s")
@@ -188,6 +201,9 @@ def test_no_page_is_wider_than_a_phone(page, site):
     }.items():
         page.goto(site.url(path, system="rm3", **given))
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    page.goto(site.url("/topic", topic="3", sort="topic"))
+    assert len({arrow.bounding_box()["y"] for arrow in page.locator(".choices a").all()}) == 1
 
 
 def test_the_studys_report_opens_from_the_explorer(page, serve, small_study):

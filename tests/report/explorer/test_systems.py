@@ -8,6 +8,7 @@ import ir_lab as ir
 from ir_lab.experiments.demo import Rows, run_demo
 from ir_lab.experiments.demo_study import save_study
 from ir_lab.report.explorer.collection import Collection, Query
+from ir_lab.report.explorer.rankings_page import title_of
 from ir_lab.report.explorer.site import Site
 
 SCORER = """import dataclasses, pathlib, ir_lab as ir
@@ -108,6 +109,22 @@ def test_what_cannot_be_made_again_gives_its_reason(index, data, tmp_path):
         assert collection.hits(name, collection.query(collection.topic_ids[0]))
         with pytest.raises(ir.UserError, match=reason):
             collection.hits(name, Query.typed("w1"))
+
+
+def test_a_topic_says_when_feedback_took_documents_out(study, index, data, tmp_path):
+    bm25, given = ir.Retrieve(index), {"topic": "1"}
+    systems = {"bm25": bm25, "judged": bm25 >> ir.RM3(index, docs=1, qrels=data[1]) >> bm25}
+    site = Site(ir.experiment(systems, *data, cache=False).save(tmp_path / "study").folder)
+
+    assert "were fed back" in site.page("/topic", given)
+    assert "were fed back" not in site.page("/search", {"q": "w1"})
+    assert "were fed back" not in Site(study.folder).page("/topic", given)
+
+
+@pytest.mark.parametrize("field", ["title", "HEADLINE", "T"])
+def test_a_title_is_known_by_its_field(field):
+    assert title_of({"W": "Wings flutter.", field: "Wings"}) == field
+    assert title_of({field: "Wings"}) is None
 
 
 def test_a_file_of_python_runs_only_when_allowed(project, index, tmp_path):
@@ -220,3 +237,20 @@ def test_a_neural_model_is_loaded_only_for_a_new_query(study, forge, tmp_path):
     assert "dense index" not in site.page("/topic", {"topic": "1"})
     assert "is not a sum over terms" in site.page("/document", {"topic": "1", "id": "d1"})
     assert "the study names no dense index" in site.page("/search", {"q": "w1"})
+
+
+def test_the_measure_decides_what_is_relevant(small_study):
+    documents, grades = {"a": "wing", "b": "wing tail"}, {"1": {"a": 2, "b": 1}}
+    site = Site(small_study(documents, {"1": "wing"}, grades, rel=2))
+
+    page = site.page("/topic", {"topic": "1"})
+    assert "1 relevant document " in page and "grade ≥ 2" in page
+    assert 'class="result g2" data-doc="a"' in page and 'class="result g0" data-doc="b"' in page
+
+
+def test_the_filter_takes_words_in_any_order(small_study):
+    topics = {"1": "Flutter of a wing", "2": "wing", "3": "flutter"}
+    site = Site(small_study({"a": "wing flutter"}, topics, {i: {"a": 1} for i in topics}))
+
+    page = site.page("/", {"filter": "wing  flutter"})
+    assert page.count("data-item") == 1 and topics["1"] in page

@@ -15,7 +15,10 @@ function move(down, across) {
 const MOVES = { j: [1, 0], k: [-1, 0], h: [0, -1], l: [0, 1] };
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  // Many keyboards type brackets with AltGr or Option.
+  const isTyped = "[]".includes(event.key) && (event.altKey || event.getModifierState("AltGraph"));
+  const isChord = event.metaKey || ((event.ctrlKey || event.altKey) && !isTyped);
+  if (isChord || event.isComposing) return;
   if (event.target.matches("input, select")) {
     if (event.key !== "Escape") return;
     event.target.blur();
@@ -97,4 +100,9 @@ function offerCompletions(input, list) {
   });
 }
 
-for (const input of all("[data-complete]")) offerCompletions(input, all(".completions")[0]);
+for (const input of all("[data-complete]")) {
+  offerCompletions(input, all(".completions")[0]);
+  if (location.hash !== `#${input.id}`) continue;
+  input.focus();
+  input.setSelectionRange(input.value.length, input.value.length);
+}
