@@ -13,36 +13,16 @@ import typer
 from ir_lab.cli.recording import Replay, recorded, recorded_group
 from ir_lab.core.errors import UserError
 
-# Each names a module here, with a function or a group of verbs (a Typer) of the same name.
-VERBS: list[str] = [
-    "index",
-    "encode",
-    "search",
-    "explain",
-    "info",
-    "fuse",
-    "evaluate",
-    "check",
-    "demo",
-    "run",
-    "report",
-    "serve",
-    "cache",
-    "reproduce",
-    "features",
-    "clicks",
-    "train",
-    "rerank",
-    "bitext",
-    "encoder",
-    "classify",
-    "tag",
-    "lm",
-    "suggest",
-    "vectors",
-    "import",
-    "export",
-]
+# By their heading in --help. Each names a module here, which has a function or a group of verbs
+# (a Typer) of the same name.
+VERBS = {
+    "Start here": ["demo", "index", "search", "evaluate"],
+    "Studies": ["run", "report", "serve", "reproduce", "cache"],
+    "Indexes and runs": ["info", "explain", "check", "fuse", "import", "export"],
+    "Learning to rank": ["features", "clicks", "train", "rerank"],
+    "Dense retrieval": ["encode", "encoder", "bitext"],
+    "Language": ["lm", "suggest", "vectors", "classify", "tag"],
+}
 
 
 class _Notes(logging.Handler):
@@ -57,15 +37,14 @@ def application(command: Sequence[str] = (), replay: Replay | None = None) -> ty
     app.callback(help="Index a collection, rank it, simulate clicks and score the runs.")(
         lambda: None
     )
-    for name in VERBS:
+    for panel, name in ((panel, name) for panel, names in VERBS.items() for name in names):
         spelled = f"{name}_" if keyword.iskeyword(name) else name
         verb = getattr(import_module(f"ir_lab.cli.{spelled}"), spelled)
         if isinstance(verb, typer.Typer):
-            app.add_typer(
-                recorded_group(name, verb, command, replay), name=name, no_args_is_help=True
-            )
+            group = recorded_group(name, verb, command, replay)
+            app.add_typer(group, name=name, no_args_is_help=True, rich_help_panel=panel)
         else:
-            app.command(name, no_args_is_help=name not in ("demo", "cache"))(
+            app.command(name, no_args_is_help=name not in ("demo", "cache"), rich_help_panel=panel)(
                 recorded(name, verb, command, replay)
             )
     return app
