@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Integral
+from os import PathLike
 
 from ir_lab.core.errors import UserError
 
@@ -20,3 +21,23 @@ def listed_texts(texts: Iterable[str]) -> list[str]:
         if not isinstance(text, str):
             raise UserError(f"text {place} is {text!r:.40}, not a string; drop it or fill it in")
     return texts
+
+
+def require_kind(*kinds: type, **given: object) -> None:
+    """
+    >>> require_kind(list, dict, runs="bm25.trec")
+    Traceback (most recent call last):
+    ir_lab.core.errors.UserError: runs must be a list or dict, not 'bm25.trec'
+    """
+    for name, value in given.items():
+        if not isinstance(value, kinds):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            makers = [
+                f"{kind.__name__}.{maker}"
+                for kind in kinds
+                for maker in ("read", "open", "load")
+                if hasattr(kind, maker) and isinstance(value, str | PathLike)
+            ]
+            way_out = f"; give a file's name to {' or '.join(makers)} first" if makers else ""
+            article = "an" if wanted[0] in "AEIOU" else "a"
+            raise UserError(f"{name} must be {article} {wanted}, not {value!r:.60}{way_out}")
