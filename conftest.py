@@ -69,7 +69,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def java():
-    """The `java` command of a JDK 21, for tests that need it and Pyserini's jar."""
+    """The `java` command of Java 21, for tests that need it and Pyserini's jar."""
     from ir_lab.core.errors import UserError
     from ir_lab.interop.java import anserini_jar, find_java
 

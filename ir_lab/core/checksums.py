@@ -74,6 +74,6 @@ def versions() -> dict[str, str]:
         found |= {match[1]: match[2] for match in matches if match}
     running = xxhash.xxh3_128()
     package = Path(__file__).parents[1]
-    for path in sorted(map(str, [*package.rglob("*.py"), *package.glob("interop/jvm/*.java")])):
+    for path in sorted(map(str, package.rglob("*.py"))):
         running.update(Path(path).read_bytes())
     return dict(sorted(found.items())) | {"code": running.hexdigest()}

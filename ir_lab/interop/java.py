@@ -14,21 +14,19 @@ JAVA_VERSION = 21
 
 
 def find_java() -> Path:
-    """The `java` of a JDK that is new enough: that of $JAVA_HOME, or else the one on the PATH."""
+    """The `java` of a runtime that is new enough: that of $JAVA_HOME, or else of the PATH."""
     home = os.environ.get("JAVA_HOME")
     found = (home and shutil.which("java", path=Path(home, "bin")), shutil.which("java"))
     faults = []
     for java in dict.fromkeys(Path(path).resolve() for path in found if path):
-        if (version := _version(java)) < JAVA_VERSION:
-            faults.append(f"{java} is Java {version}" if version else f"{java} does not start")
-        elif not shutil.which("javac", path=java.parent):
-            faults.append(f"{java} is only a runtime, with no javac beside it")
-        else:
-            return java
+        version, runtime = _settings(java)
+        if version >= JAVA_VERSION:
+            return runtime / "bin" / java.name
+        faults.append(f"{java} is Java {version}" if version else f"{java} does not start")
     raise UserError(
-        f"Lucene needs a JDK of Java {JAVA_VERSION} or later, but "
+        f"Lucene needs Java {JAVA_VERSION} or later, but "
         f"{' and '.join(faults) or 'there is no java in JAVA_HOME or on the PATH'}; run "
-        f"`conda install -c conda-forge openjdk={JAVA_VERSION}`, or set JAVA_HOME to such a JDK"
+        f"`conda install -c conda-forge openjdk={JAVA_VERSION}`, or set JAVA_HOME to such a Java"
     )
 
 
@@ -42,9 +40,12 @@ def anserini_jar() -> Path:
     raise UserError(f"{folder} has no jar of Anserini; install the extra 'lucene' again")
 
 
-def _version(java: Path) -> int:
+def _settings(java: Path) -> tuple[int, Path]:
+    """Its version, or 0, and its home. The command may be only a shim that lies elsewhere."""
     with suppress(OSError):
-        printed = subprocess.run([java, "-version"], capture_output=True).stderr
-        if version := re.search(rb'version "(?:1\.)?(\d+)', printed):
-            return int(version[1])
-    return 0
+        command = [str(java), "-XshowSettings:properties", "-version"]
+        printed = os.fsdecode(subprocess.run(command, capture_output=True).stderr)
+        version = re.search(r'version "(?:1\.)?(\d+)', printed)
+        if version and (home := re.search(r"java\.home = (.+)", printed)):
+            return int(version[1]), Path(home[1].strip())
+    return 0, java

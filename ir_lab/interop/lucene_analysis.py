@@ -69,7 +69,7 @@ class LuceneAnalyzer:
         return self.terms_of([text])[0]
 
     def terms_of(self, texts: Sequence[str]) -> list[list[str]]:
-        return shared_worker().ask("analyze", texts=list(texts), **self.to_json()).groups("terms")
+        return shared_worker().ask("analyze", texts=list(texts), analysis=self.to_json())
 
     def as_ours(self) -> Analyzer | None:
         """Our analyzer with the same rules, if there is one."""

@@ -1,11 +1,10 @@
-"""Building a Lucene index: our readers' batches go down a pipe to Anserini's document generator."""
+"""Building a Lucene index: our readers' batches go down a pipe to Anserini's SimpleIndexer."""
 
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 import xxhash
 
@@ -17,7 +16,6 @@ from ir_lab.core.executor import thread_count
 from ir_lab.core.progress import progress
 from ir_lab.formats.documents import read_documents
 from ir_lab.index.building import Budget
-from ir_lab.interop.java_message import Message
 from ir_lab.interop.java_worker import JavaError, Worker
 from ir_lab.interop.lucene_analysis import LuceneAnalyzer
 
@@ -35,40 +33,37 @@ def build_index(
     threads: int | None = None,
     memory: str = "2GB",
     **reading: Any,
-) -> Message:
+) -> dict[str, Any]:
     """Returns the worker's description of the new index."""
     budget = Budget.parse(memory)
     heap, threads = 2 * budget.segment_bytes, min(thread_count(threads), budget.max_threads)
     with drafting(path, overwrite=overwrite) as draft, closing(Worker(heap)) as worker:
-        settings: dict[str, Any] = {
-            "folder": draft.staging,
-            "first_name": _first_name(draft.folder),
-        }
-        settings |= {"positions": positions, "threads": threads, "buffer_mb": heap / 6e6}
+        folder = str(draft.staging.absolute())
+        settings = {"positions": positions, "threads": threads, "buffer_mb": heap / 6e6}
+        settings["first_number"] = _first_number(draft.folder)
         try:
-            worker.ask("create", **settings, **analyzer.to_json())
+            worker.ask("create", folder=folder, analysis=analyzer.to_json(), **settings)
             n_sent, contents = _send(read_documents(sources, **reading), worker)
-            written = worker.ask("commit")
+            commit, files = worker.ask("commit")
         except JavaError as error:
             if error.kind == "OutOfMemoryError":
                 raise UserError(f"Lucene needs more than {memory}; raise --memory") from None
             raise
-        commit = written.text("commit")
-        described = worker.ask("describe", index=draft.staging, commit=commit, identity="")
-        if (n_held := described.count("n_docs")) != n_sent:
+        described = worker.ask("describe", place=[folder, commit])
+        if (n_held := described["n_docs"]) != n_sent:
             raise UserError(f"Lucene indexed {n_held:,} of {n_sent:,} documents, so none is kept")
-        if not described.count("n_with_terms"):
+        if not described["n_with_terms"]:
             raise UserError("found no documents with terms to index; check the sources")
         worker.close()  # Windows cannot move the files that it holds open
         draft.commit(
             kind=LUCENE_KIND,
             version=FORMAT_VERSION,
-            parts=sorted(written.strings("files")),
+            parts=sorted(files),
             commit=commit,
             analyzer=analyzer.to_json(),
             documents=contents,
         )
-    if n_termless := n_held - described.count("n_with_terms"):
+    if n_termless := n_held - described["n_with_terms"]:
         note(f"Documents with no terms, which are never retrieved: {n_termless:,}")
     return described
 
@@ -85,11 +80,16 @@ def _send(batches: Iterable[DocumentBatch], worker: Worker) -> tuple[int, str]:
             texts = batch.texts()
             filled = texts.str.contains(r"[^\x00- ]")  # as Java's trim has it
             blank_ids.append(batch.ids.filter(~filled))
-            columns = Message.of(ids=batch.ids.filter(filled), texts=texts.filter(filled))
-            for part in columns.values():
-                running.update(part)
-            worker.ask("add", **columns)
-            n_sent += int(filled.sum())
+            documents = pl.DataFrame({"id": batch.ids, "contents": texts}).filter(filled)
+            lines = documents.to_struct().struct.json_encode().to_list()
+            for line in lines:
+                running.update(line.encode())
+            if n_lost := len(lines) - worker.ask("add", lines=lines):
+                raise UserError(
+                    f"Lucene failed on {n_lost:,} of the documents of {batch.source}, so no index "
+                    "is kept; if they are very long, raise --memory"
+                )
+            n_sent += len(lines)
             advance(batch.progress)
     ids.sorted()  # it refuses a repeated id, which Lucene would index twice
     if blank_ids and len(blank := pl.concat(blank_ids)):
@@ -98,7 +98,7 @@ def _send(batches: Iterable[DocumentBatch], worker: Worker) -> tuple[int, str]:
     return n_sent, running.hexdigest()
 
 
-def _first_name(folder: Path) -> str:
+def _first_number(folder: Path) -> int:
     """Lucene numbers its files in base 36. Ours begin with a word, and come after those in use.
 
     A new index can then lie beside the old one until the manifest is swapped.
@@ -106,4 +106,4 @@ def _first_name(folder: Path) -> str:
     names = (path.name.partition(LUCENE_PREFIX)[2] for path in folder.glob(f"*_{LUCENE_PREFIX}*"))
     builds = [int(name[:3], 36) for name in names if name[:3].isalnum() and name.isascii()]
     build = (max(builds, default=-1) + 1) % 36**3
-    return f"{LUCENE_PREFIX}{np.base_repr(build, 36).lower():0>3}0000"
+    return int(LUCENE_PREFIX, 36) * 36**7 + build * 36**4

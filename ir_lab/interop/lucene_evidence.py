@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ir_lab.analysis.analyzer import Analyzer
-from ir_lab.interop.java_message import Message, grouped
 
 if TYPE_CHECKING:
     from ir_lab.interop.lucene_index import LuceneIndex
@@ -51,34 +50,33 @@ def mismatch(index: "LuceneIndex", analyze: Analyze, *, assumed: bool) -> str | 
 
 def sample_texts(index: "LuceneIndex") -> dict[int, str]:
     """By document, from all over the index. Empty if it stores none."""
-    step = max(index.facts.n_docs // _SAMPLE_DOCS, 1)
-    sample = index.ask("documents", start=0, step=step, size=_SAMPLE_CHARACTERS)
-    return {i * step: text for i, text in enumerate(indexed_texts(sample)) if text}
+    stop = index.facts.n_numbers
+    step = max(stop // _SAMPLE_DOCS, 1)
+    sample = index.ask("documents", start=0, stop=stop, step=step, size=_SAMPLE_CHARACTERS)
+    return {doc: text for doc, _, *stored in sample if (text := indexed_text(*stored))}
 
 
-def indexed_texts(documents: Message) -> list[str]:
+def indexed_text(contents: str, raw: str) -> str:
     """The text that Anserini analysed, or "": stored as such, or within a raw line of JSON."""
-    texts = documents.strings("contents").to_list()
-    for row, raw in enumerate(documents.strings("raw")):
-        if raw.startswith("{"):
-            with suppress(ValueError, RecursionError):
-                text = json.loads(raw).get("contents")
-                texts[row] = text.encode(errors="replace").decode() if isinstance(text, str) else ""
-    return texts
+    if raw.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            if isinstance(text := json.loads(raw).get("contents"), str):
+                return text.encode(errors="replace").decode()
+    return contents
 
 
 def against_postings(index: "LuceneIndex", texts: dict[int, str], analyze: Analyze) -> str | None:
     """How the terms that `analyze` gives `texts` differ from the index's, if they do."""
     counts = list(map(Counter, analyze(list(texts.values()))))
-    held = index.ask("frequencies", docs=np.array(list(texts)), **grouped("terms", counts))
+    held, length = index.ask("frequencies", docs=list(texts), terms=list(map(list, counts)))
     terms = [term for own in counts for term in own]
     tfs = np.array([tf for own in counts for tf in own.values()], np.int64)
-    agrees = tfs == held.array("tfs")
+    agrees = tfs == np.array(held, np.int64)
     if tfs[agrees].sum() < _AGREEMENT * tfs.sum():
         return (
             f"only {tfs[agrees].sum() / tfs.sum():.0%} of the terms that it gives the stored text "
             f"are in the postings, and {terms[np.argmax(tfs * ~agrees)]!r} is not"
         )
-    if index.facts.has_lengths and _AGREEMENT * held.array("lengths").sum() > tfs.sum():
+    if index.facts.has_lengths and _AGREEMENT * length > tfs.sum():
         return "the index has more terms than it gives the stored text, such as stop words"
     return None

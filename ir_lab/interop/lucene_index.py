@@ -1,6 +1,6 @@
 """A Lucene index in Anserini's layout, whether we built it or Pyserini did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,29 +10,33 @@ import polars as pl
 from ir_lab.core.artifact import LUCENE_KIND, MANIFEST, damaged, lucene_commit, read_manifest
 from ir_lab.core.checksums import checksum
 from ir_lab.core.errors import StrPath, UserError, note
+from ir_lab.core.progress import progress
 from ir_lab.core.tables import Cell, Figure, Table
-from ir_lab.interop.java_message import Message
-from ir_lab.interop.java_worker import JavaError, shared_worker
+from ir_lab.interop.java_worker import JavaError, Worker, shared_worker
 from ir_lab.interop.lucene_analysis import LuceneAnalyzer
 from ir_lab.interop.lucene_building import FORMAT_VERSION, build_index
 from ir_lab.interop.lucene_evidence import mismatch
 
 _DAMAGE = ("CorruptIndexException", "EOFException", "NoSuchFileException", "FileNotFoundException")
-_MAX_TOP = 1 << 30
+_BATCH_TERMS = 1 << 16
 
 
 class Facts(NamedTuple):
-    """Of the field `contents`. `stored_lengths` is the sum of its lengths, as BM25 reads them."""
+    """Of the field `contents`. `stored_lengths` is the sum of its lengths, as BM25 reads them.
+
+    `n_numbers` counts deleted documents too.
+    """
 
     n_docs: int
+    n_numbers: int
     n_with_terms: int
     n_tokens: int
     n_postings: int
     n_segments: int
     stored_lengths: int
-    has_counts: int
-    has_vectors: int
-    sorts_ids: int
+    has_counts: bool
+    has_vectors: bool
+    sorts_ids: bool
     fields: list[str]
 
     @property
@@ -94,16 +98,16 @@ class LuceneIndex:
             raise UserError(f"a Lucene index needs a LuceneAnalyzer, not {analyzer!r:.80}")
         described = build_index(sources, path, analyzer or LuceneAnalyzer(language), **options)
         index = cls.open(path)
-        index.facts = _facts(described)
+        index.facts = Facts(**described)
         return index
 
-    def ask(self, verb: str, **values: Any) -> Message:
-        """A request to the worker about this index."""
+    def ask(self, verb: str, worker: Worker | None = None, **values: Any) -> Any:
+        """A request about this index, to the shared worker unless another is given."""
         if checksum(self.path) != self._identity:
             raise UserError(f"{self.path} has changed since it was opened; open it again")
-        place = {"index": self.path, "commit": self._commit, "identity": self._identity}
+        place = [str(self.path), self._commit, self._identity]
         try:
-            return shared_worker().ask(verb, **place, **values)
+            return (worker or shared_worker()).ask(verb, place=place, **values)
         except JavaError as error:
             if error.kind in _DAMAGE:
                 raise damaged(self.path) from None
@@ -116,7 +120,7 @@ class LuceneIndex:
 
     @cached_property
     def facts(self) -> Facts:
-        facts = _facts(self.ask("describe"))
+        facts = Facts(**self.ask("describe"))
         if not facts.has_counts:
             raise UserError(
                 f"{self.path} has no terms with counts in the field contents, where Anserini puts "
@@ -144,16 +148,31 @@ class LuceneIndex:
 
     def term_stats(self, terms: Sequence[str]) -> pl.DataFrame:
         """`term`, `df` and `cf` of analysed terms."""
-        return _term_frame(self.ask("statistics", terms=list(terms)))
+        rows = self.ask("statistics", terms=list(terms))
+        return pl.DataFrame(rows, {"term": pl.String, "df": pl.Int64, "cf": pl.Int64}, orient="row")
+
+    def terms(self) -> Iterator[pl.DataFrame]:
+        """Every `term` with its `df`, in batches, in Lucene's order."""
+        start: str | None = "" if self.facts.n_postings else None
+        while start is not None:
+            rows = self.ask("terms", start=start, limit=_BATCH_TERMS + 1)
+            start = rows.pop()[0] if len(rows) > _BATCH_TERMS else None
+            yield pl.DataFrame(rows, {"term": pl.String, "df": pl.Int64}, orient="row")
 
     def term_table(self, text: str | None, limit: int) -> Table:
         """The df and cf of the terms in `text`, or else of the `limit` most widespread terms."""
         if text is not None:
             frame = self.term_stats(list(dict.fromkeys(self.analyzer.terms(text))))
             return Table(frame.columns, frame.rows())
-        answer = self.ask("widespread", limit=min(limit, _MAX_TOP))
-        frame = _term_frame(answer).sort("df", "term", descending=[True, False])
-        return Table(frame.columns, frame.rows(), [f"{answer.count('n_terms'):,} terms in all."])
+        best, n_terms = pl.DataFrame(schema={"term": pl.String, "df": pl.Int64}), 0
+        with progress("Reading terms", self.facts.n_postings) as advance:
+            for batch in self.terms():
+                n_terms += len(batch)
+                best = best.vstack(batch).sort("df", "term", descending=[True, False])
+                best = best.head(min(limit, n_terms))
+                advance(float(batch["df"].sum()))
+        frame = self.term_stats(best["term"].to_list())
+        return Table(frame.columns, frame.rows(), [f"{n_terms:,} terms in all."])
 
     def summary(self) -> Table:
         facts = self.facts
@@ -186,13 +205,3 @@ class LuceneIndex:
 
     def __repr__(self) -> str:
         return f"<LuceneIndex {self.path.name}>"
-
-
-def _facts(described: Message) -> Facts:
-    counts: dict[str, Any] = {name: described.count(name) for name in Facts._fields[:-1]}
-    return Facts(**counts, fields=described.strings("fields").to_list())
-
-
-def _term_frame(answer: Message) -> pl.DataFrame:
-    counts = {name: answer.array(name, "i8") for name in ("df", "cf")}
-    return pl.DataFrame({"term": answer.strings("terms"), **counts})

@@ -1,7 +1,11 @@
 """A Lucene index as a source of postings for one of ours."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from base64 import b64decode
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import pairwise, tee
+from queue import LifoQueue
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,23 +13,26 @@ import polars as pl
 from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import StrPath, UserError, note
+from ir_lab.core.executor import ordered_map, thread_count
 from ir_lab.core.ids import as_ids
-from ir_lab.core.ragged import offsets_of
+from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.index.foreign import ForeignIndex, PostingsBatch
 from ir_lab.index.impacts import Verbatim
-from ir_lab.interop.java_message import Message
-from ir_lab.interop.lucene_evidence import against_postings, indexed_texts, sample_texts
+from ir_lab.interop.java_worker import Worker, shared_worker
+from ir_lab.interop.lucene_evidence import against_postings, indexed_text, sample_texts
 from ir_lab.interop.lucene_index import LuceneIndex
 
-_BATCH_POSTINGS, _BATCH_CHARACTERS = 1 << 20, 1 << 22
+_BATCH_POSTINGS, _BATCH_CHARACTERS = 1 << 19, 1 << 21
+_MAX_PROCESSES = 8  # each holds a Java of its own
 _ANALYZED = "give --analyzed, and topics that are terms already (see docs/lucene.md)"
 
 
 class LucenePostings(ForeignIndex):
     """The field `contents`, without deleted documents. `given` is the analyzer that was named."""
 
-    def __init__(self, path: StrPath, given: Analyzer | None) -> None:
+    def __init__(self, path: StrPath, given: Analyzer | None, threads: int | None) -> None:
         self._index = index = LuceneIndex.open(path)
+        self._processes = min(thread_count(threads), _MAX_PROCESSES)
         self.name, self.n_docs = str(path), len(index)
         self.has_impacts = index.facts.has_impacts
         self.analyzer = index.built_with.as_ours() if index.built_with else None
@@ -36,25 +43,54 @@ class LucenePostings(ForeignIndex):
             note(f"Only the field contents of {path} is imported, not {', '.join(others)}.")
 
     def postings(self) -> Iterator[PostingsBatch]:
-        start: bytes | None = b""
-        while start is not None:
-            answer = self._index.ask("postings", start=start, size=_BATCH_POSTINGS)
-            docs, tfs = answer.array("pairs").reshape(-1, 2).T
-            share = len(docs) / max(self._index.facts.n_postings, 1)
-            offsets = offsets_of(answer.array("df"))
-            yield PostingsBatch(answer.strings("terms"), offsets, docs, tfs, share)
-            start = answer.get("next")
+        facts = self._index.facts
+        is_live = np.ones(facts.n_numbers, bool)
+        if facts.n_docs < facts.n_numbers:
+            is_live[self._index.ask("deleted")] = False
+        numbers = np.cumsum(is_live) - 1
+        batches, asked = tee(
+            terms[rows]
+            for terms in self._index.terms()
+            for rows in pieces(offsets_of(terms["df"].to_numpy()), _BATCH_POSTINGS)
+        )
+        requests = ({"start": terms["term"][0], "dfs": terms["df"].to_list()} for terms in asked)
+        for answer, terms in zip(self._spread("postings", requests), batches, strict=True):
+            docs, tfs = np.frombuffer(b64decode(answer), np.int32).reshape(-1, 2).T
+            kept, share = is_live[docs], len(docs) / facts.n_postings
+            offsets = offsets_of(kept)[offsets_of(terms["df"].to_numpy())]
+            yield PostingsBatch(terms["term"], offsets, numbers[docs[kept]], tfs[kept], share)
 
     def documents(self) -> Iterator[DocumentBatch]:
-        start, field = 0, None
-        while start < self.n_docs:
-            answer = self._index.ask("documents", start=start, step=1, size=_BATCH_CHARACTERS)
-            ids = as_ids(answer.strings("ids"), kind=f"{self.name}: the document")
-            field = _text_field(answer) if start == 0 else field
-            texts = indexed_texts(answer) if field == "contents" else answer.strings("raw")
-            fields = pl.DataFrame([pl.Series(field, texts, pl.String)] if field else [])
-            yield DocumentBatch(ids, fields, self.name, np.arange(start, start + len(ids)) + 1)
-            start += len(ids)
+        facts, n_read, field = self._index.facts, 0, None
+        size = 1 + _BATCH_CHARACTERS // (100 + 10 * facts.n_tokens // facts.n_numbers)
+        edges = pairwise([*range(0, facts.n_numbers, size), facts.n_numbers])
+        requests = ({"start": start, "stop": stop} for start, stop in edges)
+        for rows in filter(None, self._spread("documents", requests)):
+            _, doc_ids, contents, raw = zip(*rows, strict=True)
+            texts = {"contents": list(map(indexed_text, contents, raw)), "raw": raw}
+            if not n_read:  # Anserini stores the same fields for every document
+                field = next((name for name, own in texts.items() if any(own)), None)
+            ids = as_ids(pl.Series(doc_ids), kind=f"{self.name}: the document")
+            fields = pl.DataFrame([pl.Series(field, texts[field], pl.String)] if field else [])
+            yield DocumentBatch(ids, fields, self.name, np.arange(n_read, n_read + len(ids)) + 1)
+            n_read += len(ids)
+
+    def _spread(self, verb: str, requests: Iterable[dict[str, Any]]) -> Iterator[Any]:
+        """The answers in order. Each posting is a call to Java, which only processes can share."""
+        idle: LifoQueue[Worker] = LifoQueue()  # so a small index starts no further process
+
+        def ask(request: dict[str, Any]) -> Any:
+            worker = idle.get()
+            try:
+                return self._index.ask(verb, worker, **request)
+            finally:
+                idle.put(worker)
+
+        with ExitStack() as stack:
+            for _ in range(self._processes - 1):
+                idle.put(stack.enter_context(closing(Worker())))
+            idle.put(shared_worker())
+            yield from ordered_map(ask, requests, threads=self._processes)
 
     def _check(self, given: Analyzer | None) -> None:
         def analyze(texts: Sequence[str]) -> list[list[str]]:
@@ -79,10 +115,3 @@ class LucenePostings(ForeignIndex):
                 f"{given!r} did not make the terms of {self.name}: {fault}; name another, or "
                 f"{_ANALYZED}"
             )
-
-
-def _text_field(documents: Message) -> str | None:
-    """Anserini stores the same fields for every document."""
-    if any(indexed_texts(documents)):
-        return "contents"
-    return "raw" if documents["raw"] else None

@@ -18,12 +18,14 @@ from ir_lab.core.run import Hit, Run, checked_depth
 from ir_lab.core.spec import build_spec, parse_spec
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
-from ir_lab.interop.java_message import Message, grouped
+from ir_lab.interop.java_worker import JavaError
+from ir_lab.interop.jvm.searching import Ranking
 from ir_lab.interop.lucene_index import LuceneIndex
 from ir_lab.lexical.feedback import RM3
 from ir_lab.lexical.models import BM25, QLD
 
-_MAX_BATCH_TOPICS, _MAX_BATCH_ROWS = 1 << 10, 1 << 18
+_MAX_BATCH_TOPICS = 1 << 10
+_MAX_BATCH_ROWS = 1 << 15  # Anserini holds the stored text of each
 _IMPORT = "for the others, use `ir-lab import` on the index"
 
 
@@ -61,21 +63,21 @@ class LuceneRetrieve(Stage):
         """The run for `topics` in consecutive parts, for writing in bounded memory."""
         if not isinstance(topics, Topics):
             raise UserError("give Topics, from Topics.read(path) or Topics.from_dict({id: text})")
-        settings = self._settings()
-        size = max(self.threads, min(_MAX_BATCH_TOPICS, _MAX_BATCH_ROWS // settings["k"]))
-        unmatched, n_expanded = [], 0
+        settings, k = self._settings(), min(self.k, max(len(self.index), 1))
+        size = max(self.threads, min(_MAX_BATCH_TOPICS, _MAX_BATCH_ROWS // k))
+        unmatched, is_expanded = [], not self.feedback
         with progress("Searching with Lucene", len(topics)) as advance:
             for start in range(0, max(len(topics), 1), size):
                 part = topics[start : start + size]
-                answer = self.index.ask("search", **settings, **self._queries(part))
-                unmatched += [part.ids[i] for i in np.flatnonzero(answer.array("depths") == 0)]
-                n_expanded += answer.count("expanded")
-                yield self._run(part.ids, answer)
+                rankings = self._ranked(queries=self._queries(part), k=k, **settings)
+                unmatched += [i for i, (ids, _) in zip(part.ids, rankings, strict=True) if not ids]
+                is_expanded = is_expanded or self.index.ask("expands", texts=part.texts, **settings)
+                yield self._run(part.ids, rankings)
                 advance(len(part))
         if unmatched:
             listed = some_of(unmatched)
             note(f"{len(unmatched):,} of {len(topics):,} topics match no document: {listed}")
-        if self.feedback and not n_expanded and len(unmatched) < len(topics):
+        if not is_expanded and len(unmatched) < len(topics):
             note("RM3 found no term to add: Anserini takes those in at most 10% of the documents.")
 
     def search(self, query: str) -> list[Hit]:
@@ -99,23 +101,27 @@ class LuceneRetrieve(Stage):
                 f"rm3 needs document vectors, which {index.path} lacks; build it again with "
                 "`ir-lab index --engine lucene`, or with Pyserini's --storeDocvectors"
             )
-        most = max(facts.n_docs, 1)
-        settings = {"k": min(self.k, most), "threads": self.threads, **asdict(self.model)}
-        if rm3 := self.feedback:
-            settings |= {"docs": min(rm3.docs, most), "feedback_terms": rm3.terms}
+        rm3 = self.feedback and {
+            "docs": min(self.feedback.docs, max(facts.n_docs, 1)),
+            "terms": self.feedback.terms,
+            "original": float(self.feedback.original),
             # Anserini's filter of [a-z0-9]+ would leave other alphabets nothing to add.
-            ascii_only = index.analyzer.language in ("en", None)
-            settings |= {"original": rm3.original, "ascii_only": ascii_only}
-        return settings | index.analyzer.to_json()
-
-    def _queries(self, topics: Topics) -> dict[str, Any]:
-        weights = self._weights(topics)
-        return {
-            "texts": topics.texts if topics.terms is None else [""] * len(topics),
-            **grouped("terms", weights),
-            **grouped("weights", (map(repr, own.values()) for own in weights)),
-            **grouped("seen", topics.seen or [()] * len(topics)),
+            "ascii_only": index.analyzer.language in ("en", None),
         }
+        model = {name: float(value) for name, value in asdict(self.model).items()}
+        return {"analysis": index.analyzer.to_json(), "model": model, "rm3": rm3}
+
+    def _ranked(self, **request: Any) -> list[Ranking]:
+        try:
+            return self.index.ask("search", threads=self.threads, **request)
+        except JavaError:
+            self.index.verify()  # Anserini hides a failure to read behind a later one
+            raise
+
+    def _queries(self, topics: Topics) -> list[dict[str, Any]]:
+        texts = topics.texts if topics.terms is None else [""] * len(topics)
+        parts = zip(texts, self._weights(topics), topics.seen or [()] * len(topics), strict=True)
+        return [{"text": text, "weights": own, "seen": list(seen)} for text, own, seen in parts]
 
     def _weights(self, topics: Topics) -> list[dict[str, float]]:
         """What earlier stages have added to the topics' texts, or put in their place."""
@@ -141,15 +147,17 @@ class LuceneRetrieve(Stage):
             raise UserError("Lucene takes no negative weights; use our index for these topics")
         return [{term: float(weight) for term, weight in own.items() if weight} for own in weights]
 
-    def _run(self, topic_ids: Sequence[str], answer: Message) -> Run:
-        topics = owners(offsets_of(answer.array("depths")))
-        doc_ids = as_ids(answer.strings("ids"), kind=f"{self.index.path}: the document")
+    def _run(self, topic_ids: Sequence[str], rankings: list[Ranking]) -> Run:
+        topics = owners(offsets_of(np.array([len(ids) for ids, _ in rankings], np.int64)))
+        found = pl.Series([doc_id for ids, _ in rankings for doc_id in ids], dtype=pl.String)
+        scores = np.array([score for _, own in rankings for score in own], np.float32)
+        doc_ids = as_ids(found, kind=f"{self.index.path}: the document")
         if repeat := first_repeat(pl.DataFrame({"topic": topics, "doc_id": doc_ids})):
             raise UserError(
                 f"{self.index.path} has two documents with the id {doc_ids[repeat[0]]!r}; build it "
                 "again with distinct ids, or with Pyserini's --uniqueDocid"
             )
-        rows = (topics, np.arange(len(doc_ids)), answer.array("scores", "f4"), doc_ids)
+        rows = (topics, np.arange(len(doc_ids)), scores, doc_ids)
         return Run.ranked(topic_ids, *rows, tag=self.method.replace(" ", ""))
 
     def __repr__(self) -> str:

@@ -32,7 +32,7 @@ def import_index(
         raise UserError("give --analyzed or the options of an analyzer, not both")
     analyzer = Verbatim() if analyzed else analyzer
     return import_postings(
-        _opened(Path(source), analyzer, impacts=impacts),
+        _opened(Path(source), analyzer, impacts, threads),
         path,
         analyzer=analyzer,
         impacts=impacts,
@@ -43,13 +43,15 @@ def import_index(
     )
 
 
-def _opened(source: Path, analyzer: Analyzer | None, *, impacts: bool) -> ForeignIndex:
+def _opened(
+    source: Path, analyzer: Analyzer | None, impacts: bool, threads: int | None
+) -> ForeignIndex:
     if source.is_dir():
         if not any(source.glob("segments_*")):
             raise UserError(f"{source} is a folder with no Lucene index; give one, or a CIFF file")
         from ir_lab.interop.lucene_postings import LucenePostings
 
-        return LucenePostings(source, analyzer)
+        return LucenePostings(source, analyzer, threads)
     from ir_lab.interop.ciff import CiffFile
 
     return CiffFile(source, impacts=impacts)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ir_lab import Analyzer, UserError
 from ir_lab.analysis.languages import LANGUAGES
 
-# Text, and what benchmarks/LuceneTerms.java printed for it with Anserini 1.7.1.
+# Text, and the terms that Anserini 1.7.1 gives it, as `ir.LuceneAnalyzer().terms` does.
 LUCENE = (Path(__file__).parent / "lucene_terms.tsv").read_text(encoding="utf-8").splitlines()
 
 # Characters that some rule treats specially, so that random text makes the rules meet.

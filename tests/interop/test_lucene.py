@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from benchmarks.analysis import lucene_agreement, texts_of
 from ir_lab.core import artifact
 from ir_lab.core.fingerprint import fingerprint
 from ir_lab.formats.documents import read_documents
-from ir_lab.interop import lucene_postings, lucene_retrieve
+from ir_lab.interop import lucene_index, lucene_postings, lucene_retrieve
 from ir_lab.interop.java import anserini_jar
 from ir_lab.interop.java_worker import shared_worker
 from ir_lab.interop.lucene_analysis import CODES
@@ -46,7 +47,7 @@ def ours(cacm, java, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tiny(java, tmp_path_factory):
-    return ir.LuceneIndex.build(DOCS, tmp_path_factory.mktemp("tiny") / "índice 1")
+    return ir.LuceneIndex.build(DOCS, tmp_path_factory.mktemp("tiny") / "índice 1", threads=1)
 
 
 @pytest.fixture(scope="module")
@@ -85,10 +86,10 @@ def theirs(cacm, java, tmp_path_factory):
         "markup": "sgml -storeRaw -collection TrecCollection",
     }
     options = "-collection JsonCollection -threads 1"
-    command = [java, "-XX:TieredStopAtLevel=1", f"-Djdk.net.hosts.file={os.devnull}"]
-    command += ["-cp", anserini_jar(), HERE / "Anserini.java"]
+    command = [sys.executable, HERE / "anserini_alone.py", anserini_jar()]
     command += [f"{options} -index {name} -input {rest}" for name, rest in builds.items()]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    environment = os.environ | {"JAVA_HOME": str(java.parents[1])}
+    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
     return folder
 
 
@@ -139,6 +140,38 @@ def test_runs_are_anserinis_own_on_its_index_and_on_ours(theirs, ours, monkeypat
         run = ir.LuceneRetrieve(index, k=100, threads=threads, **options).run(topics)
         assert run.row_doc_ids.equals(expected.row_doc_ids)
         assert np.array_equal(run.scores, expected.scores.astype(np.float32))
+
+
+@pytest.mark.parametrize("feedback", [None, "rm3"])
+def test_topics_searched_one_by_one_rank_as_in_a_batch(ours, cacm, feedback):
+    topics = ir.Topics.read(cacm / "topics.cacm.txt")[:8]
+    lucene = ir.LuceneRetrieve(ours, feedback=feedback, k=50)
+    batch = lucene.run(topics)
+    single = lucene.run(replace(topics, seen=(("no such id",),) * 8))
+    assert single.row_doc_ids.equals(batch.row_doc_ids)
+    assert np.array_equal(single.scores, batch.scores)
+    best = batch.row_doc_ids[0]
+    rest = lucene.run(replace(topics[:1], seen=((best,),))).row_doc_ids
+    assert len(rest) == 50 and best not in rest
+
+
+def test_rm3_reads_more_documents_than_the_50_of_anserinis_batches(ours):
+    fewer, more = (
+        ir.LuceneRetrieve(ours, feedback=f"rm3(docs={n})", k=5).search("computer programs")
+        for n in (50, 200)
+    )
+    assert fewer != more
+
+
+def test_text_that_starts_like_a_byte_order_mark_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(lucene_index, "_BATCH_TERMS", 1)
+    docs = {"\ufeffa": "\ufeffx y", "b": "\ufffez y"}
+    index = ir.LuceneIndex.build(docs, tmp_path / "a", analyzer=ir.LuceneAnalyzer(analyzed=True))
+    hits = ir.LuceneRetrieve(index).run(ir.Topics(("1",), ("y",), seen=(("b",),))).hits("1")
+    assert [hit.doc_id for hit in hits] == ranking(index, "\ufeffx") == ["\ufeffa"]
+    imported = ir.import_index(index.path, tmp_path / "b", threads=1)
+    assert set(imported.vocabulary()["term"]) == {"\ufeffx", "\ufffez", "y"}
+    assert imported.texts(list(docs)) == list(docs.values())
 
 
 @pytest.mark.parametrize(
@@ -375,7 +408,7 @@ def test_an_experiment_file_carries_lucene_as_a_row(cacm, theirs, cli, tmp_path)
 
 
 def test_java_ends_on_an_interrupt_and_starts_again(tiny):
-    shared_worker().ask("analyze", texts=[], analyzed=True)
+    tiny.verify()
     process = shared_worker()._process
     process.send_signal(signal.SIGSTOP)  # so that the answer never comes
     threading.Timer(0.3, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1)).start()
@@ -393,10 +426,10 @@ def test_java_ends_on_an_interrupt_and_starts_again(tiny):
 def test_java_ends_with_a_parent_that_is_killed():
     """The worker inherits the end of a pipe as its standard error, which closes when it ends."""
     script = """if True:
-        import os, sys
+        import os, sys, ir_lab as ir
         from ir_lab.interop import java_worker
         java_worker.TemporaryFile = lambda: sys.stderr
-        java_worker.shared_worker().ask("analyze", texts=[], analyzed=True)
+        ir.LuceneAnalyzer().terms("wings")
         assert not {"pyserini", "jnius"} & set(sys.modules)
         os.kill(os.getpid(), 9)
     """
