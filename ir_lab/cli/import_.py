@@ -43,7 +43,6 @@ def import_(
     """
     started = time.perf_counter()
     import ir_lab as ir
-    from ir_lab.index.summary import summary
 
     chosen = language or stemmer or stopwords
     imported = ir.import_index(
@@ -57,5 +56,5 @@ def import_(
         threads=threads,
         memory=memory,
     )
-    print_table(summary(imported))
+    print_table(imported.summary())
     note(f"Wrote {output} in {time.perf_counter() - started:.1f} s.")

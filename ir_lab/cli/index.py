@@ -75,7 +75,6 @@ def _index(
 ) -> None:
     from ir_lab.analysis.analyzer import Analyzer
     from ir_lab.index.index import Index
-    from ir_lab.index.summary import summary
 
     analyzer = Analyzer(**analysis) if any(analysis.values()) else None
     if append:
@@ -93,4 +92,4 @@ def _index(
     else:
         shared |= {"analyzer": analyzer, "positions": positions, "impacts": impacts}
         built = Index.build(sources, output, overwrite=overwrite, **shared)
-    print_table(summary(built))
+    print_table(built.summary())

@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -28,7 +28,6 @@ def info(
     """Show an index's statistics, analyzer and terms, and verify its checksums."""
     import ir_lab as ir
     from ir_lab.core.artifact import LUCENE_KIND, kind_of
-    from ir_lab.index.summary import summary, term_table
 
     kind = kind_of(index)
     analysis = given(language=language, stemmer=stemmer, stopwords=stopwords, analyzed=analyzed)
@@ -41,18 +40,13 @@ def info(
         print_table(dense.summary(), format)
         note(_VERIFIED)
         return
-    if kind == LUCENE_KIND:
-        opened: Any = lucene.lucene_index(index, analysis)
-        summary_of: Any = ir.LuceneIndex.summary
-        terms_of: Any = ir.LuceneIndex.term_table
-    else:
-        opened, summary_of, terms_of = ir.Index.open(index), summary, term_table
+    opened = lucene.lucene_index(index, analysis) if kind == LUCENE_KIND else ir.Index.open(index)
     if terms is not None or top:
-        print_table(terms_of(opened, terms, top or 0), format)
+        print_table(opened.term_table(terms, top or 0), format)
         return
     opened.verify()
-    print_table(summary_of(opened), format)
+    print_table(opened.summary(), format)
     if format == "table":
         print()
-        print_table(terms_of(opened, None, 10))
+        print_table(opened.term_table(None, 10))
     note(_VERIFIED)

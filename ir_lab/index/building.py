@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,9 +22,12 @@ from ir_lab.core.ragged import offsets_of
 from ir_lab.core.strings import to_buffers
 from ir_lab.formats.sparse import VectorBatch
 from ir_lab.index.catalog import write_catalog
+from ir_lab.index.feeding import coalesced
 from ir_lab.index.impacts import Verbatim, vector_tokens, write_impacts
 from ir_lab.index.inversion import write_postings
+from ir_lab.index.merging import n_kept, stored_batches
 from ir_lab.index.postings import MAX_SEGMENT_DOCS
+from ir_lab.index.segment import Segment
 from ir_lab.index.stored import CompressedText, TextWriter, compress
 from ir_lab.index.tokenizing import Lexicon, RawWords, Tokens, raw_words
 
@@ -87,13 +90,17 @@ class Builder:
     threads: int
 
     def write(
-        self, shares: Iterable[Iterable[DocumentBatch]], existing_ids: pl.Series | None
+        self, shares: Iterable[Iterable[DocumentBatch]], old: Sequence[Segment], old_ids: pl.Series
     ) -> tuple[list[str], str]:
-        """Returns the names of the new segments, and of a catalog of old and new ids.
+        """Returns the names of the segments and the catalog of an index of `old` and `shares`.
 
-        `existing_ids` are those of the docs that the index has already, in their order.
+        `old_ids` are those of the docs of the segments `old`, in their order.
         """
-        whole = _Shard(IdCollector(existing_ids))
+        sizes = [segment.pack.facts["n_tokens"] + 8 * segment.n_docs for segment in old]
+        kept = old[: n_kept(sizes, self._capacity // 2)]
+        merged = {s: old_ids[s.docs].gather(np.argsort(s.arrivals)) for s in old[len(kept) :]}
+        kept_ids = old_ids[: sum(segment.n_docs for segment in kept)]
+        whole = _Shard(IdCollector(pl.concat([kept_ids, *merged.values()])))
         with progress("Indexing", 1.0) as advance:
             for shard in spread(self._write_shard, shares, advance):
                 whole.ids.extend(shard.ids)
@@ -102,40 +109,50 @@ class Builder:
                 whole.empty_ids += shard.empty_ids
             if not whole.segments:
                 raise UserError("found no documents to index; check the sources")
-            catalog = write_catalog(self.folder, whole.ids, whole.segments)
+            again = chain.from_iterable(starmap(stored_batches, merged.items()))
+            written = self._write_shard(again, advance).segments + whole.segments
+            catalog = write_catalog(self.folder, whole.ids, written)
         if whole.n_empty:
             listed = some_of(whole.empty_ids)
             note(
                 f"Documents with no terms, which are never retrieved: {whole.n_empty:,} ({listed})"
             )
-        return whole.segments, catalog
+        return [*(segment.pack.path.name for segment in kept), *written], catalog
 
     @property
     def _threads(self) -> int:
         return min(self.threads, self.budget.max_threads)
 
+    @property
+    def _token_bytes(self) -> int:
+        return 40 if isinstance(self.analyzer, Verbatim) else 12 if self.positions else 8
+
+    @property
+    def _capacity(self) -> int:
+        """The most tokens in a segment."""
+        return min(self.budget.segment_bytes // self._token_bytes, _MAX_SEGMENT_TOKENS)
+
     def _write_shard(self, batches: Iterable[DocumentBatch], advance: Advance) -> _Shard:
         self.folder.stat()  # a worker that cannot see it should say so before it reads
         shard = _Shard()
 
-        def noted() -> Iterator[_Prepared]:
-            for prepared in ordered_map(self._prepare, filter(len, batches), threads=self._threads):
-                shard.ids.add(prepared.batch)
-                advance(prepared.batch.progress)
-                yield prepared
+        def noted() -> Iterator[DocumentBatch]:
+            for batch in filter(len, batches):
+                shard.ids.add(batch)
+                advance(batch.progress)
+                yield batch
 
-        stream = noted()
-        lexicon = Lexicon(self.analyzer)
+        stream = ordered_map(self._prepare, coalesced(noted()), threads=self._threads)
+        lexicon = None
         for first in stream:
-            shard.segments.append(self._write_segment(chain([first], stream), lexicon, shard))
-            if lexicon.nbytes > self.budget.segment_bytes // 3:
+            if not lexicon or lexicon.nbytes > self.budget.segment_bytes // 3:
                 lexicon = Lexicon(self.analyzer)
+            shard.segments.append(self._write_segment(chain([first], stream), lexicon, shard))
         return shard
 
     def _write_segment(self, stream: Iterator[_Prepared], lexicon: Lexicon, shard: _Shard) -> str:
         """Take batches from `stream` until the memory is used up."""
-        token_bytes = 40 if isinstance(self.analyzer, Verbatim) else 12 if self.positions else 8
-        capacity = min(self.budget.segment_bytes // token_bytes, _MAX_SEGMENT_TOKENS)
+        token_bytes, capacity = self._token_bytes, self._capacity
         terms = np.empty(capacity, np.uint32)  # memory is taken only as it is filled
         sizes, lengths = [], []
         parts: dict[str, list[np.ndarray]] = defaultdict(list)

@@ -11,12 +11,13 @@ import polars as pl
 from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.artifact import Draft, damaged, drafting, read_manifest
 from ir_lab.core.catalog import places_of
-from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import StrPath, UserError
-from ir_lab.core.executor import cluster_in_use, thread_count
+from ir_lab.core.executor import thread_count
 from ir_lab.core.ids import listed_ids
 from ir_lab.core.pack import Pack
 from ir_lab.core.ragged import offsets_of
+from ir_lab.core.tables import Table
+from ir_lab.index import summary
 from ir_lab.index.fields import Spans
 from ir_lab.index.foreign import Origin
 from ir_lab.index.impacts import Verbatim
@@ -90,6 +91,8 @@ class Index:
         `reading` holds the options of docs/formats.md, such as `fields` and `encoding`. With
         `impacts`, the sources are JSONL files of learned-sparse vectors, which are stored as given.
         """
+        if not isinstance(analyzer, Analyzer | None):
+            raise UserError(f'analyzer takes an Analyzer, such as Analyzer("en"), not {analyzer!r}')
         if analyzer and language:
             raise UserError("give language or analyzer, not both; an Analyzer takes a language")
         if impacts and (positions or language or analyzer):
@@ -98,8 +101,8 @@ class Index:
             )
         analyzer = Verbatim() if impacts else analyzer or Analyzer(language)
         with drafting(path, overwrite=overwrite) as draft:
-            shares = _read(sources, reading, impacts=impacts)
-            _write(draft, None, shares, analyzer, positions, threads, memory)
+            how: dict = {"positions": positions, "threads": threads, "memory": memory}
+            _write(draft, None, sources, reading, analyzer, **how)
         return cls.open(path)
 
     def append(
@@ -113,8 +116,8 @@ class Index:
                     f"{self.path} was imported from {old.origin.name}, and new documents might be "
                     "analysed differently; index the whole collection, or import it again"
                 )
-            shares = _read(sources, reading, impacts=old.has_impacts)
-            _write(draft, old, shares, old.analyzer, old.has_positions, threads, memory)
+            how: dict = {"positions": old.has_positions, "threads": threads, "memory": memory}
+            _write(draft, old, sources, reading, old.analyzer, **how)
         return Index.open(self.path)
 
     def require_text(self, *, needed_by: str) -> None:
@@ -266,6 +269,13 @@ class Index:
         uses = pl.DataFrame({"doc_id": doc_ids, "position": np.concatenate(positions)})
         return uses.sort(uses.columns)
 
+    def summary(self) -> Table:
+        return summary.statistics(self)
+
+    def term_table(self, text: str | None = None, limit: int = 10) -> Table:
+        """The df and cf of the terms in `text`, or else of the `limit` most widespread terms."""
+        return summary.top_terms(self, limit) if text is None else summary.terms_of(self, text)
+
     def packs(self) -> list[Pack]:
         return [*(segment.pack for segment in self.segments), self._catalog]
 
@@ -285,39 +295,25 @@ class Index:
         return f"<Index {self.path.name}: {self.n_docs:,} documents>"
 
 
-def _read(
-    sources: Any, options: dict[str, Any], *, impacts: bool
-) -> Iterable[Iterable[DocumentBatch]]:
-    """The collection's shares. One machine takes it whole, which makes the fewest segments."""
-    from ir_lab.formats.documents import read_documents
-    from ir_lab.formats.shares import document_shares, sent_shares
-    from ir_lab.formats.sparse import read_vectors
-
-    if cluster_in_use.get() is None:
-        return [(read_vectors if impacts else read_documents)(sources, **options)]
-    if impacts:
-        return sent_shares(read_vectors(sources, **options))
-    return document_shares(sources, **options)
-
-
 def _write(
     draft: Draft,
     old: Index | None,
-    shares: Iterable[Iterable[DocumentBatch]],
+    sources: Any,
+    reading: dict[str, Any],
     analyzer: Analyzer,
+    *,
     positions: bool,
     threads: int | None,
     memory: str,
 ) -> None:
     from ir_lab.index.building import Budget, Builder
+    from ir_lab.index.feeding import read_shares
 
-    builder = Builder(
-        draft.staging, analyzer, positions, Budget.parse(memory), thread_count(threads)
-    )
-    old_ids = old.doc_ids.gather(old.places) if old else None
-    added, catalog = builder.write(shares, old_ids)
-    segments = [segment.pack.path.name for segment in old.segments] + added if old else added
-    impacts = isinstance(analyzer, Verbatim)
+    impacts, threads = isinstance(analyzer, Verbatim), thread_count(threads)
+    builder = Builder(draft.staging, analyzer, positions, Budget.parse(memory), threads)
+    shares = read_shares(sources, reading, impacts=impacts, threads=threads)
+    old_ids = old.doc_ids.gather(old.places) if old else pl.Series(dtype=pl.String)
+    segments, catalog = builder.write(shares, old.segments if old else [], old_ids)
     publish(draft, segments, catalog, analyzer, positions=positions, impacts=impacts)
 
 

@@ -1,7 +1,9 @@
 """Stored text: one stream of all documents, compressed in blocks, and where each field begins."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +12,12 @@ import pyarrow as pa
 
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.pack import Pack, PackWriter
-from ir_lab.core.ragged import offsets_of
+from ir_lab.core.ragged import offsets_of, pieces
+from ir_lab.core.strings import from_buffers
 
 _BLOCK = 1 << 16
 _CODEC = "zstd"
+_TABLE_BYTES = 8 << 20
 
 
 class CompressedText(NamedTuple):
@@ -77,16 +81,30 @@ class StoredText:
         first = self._first_fields[batch] + (doc - self._first_docs[batch]) * len(names)
         edges = self._pack.array("text.field_offsets")[first : first + len(names) + 1].tolist()
         stops = [edge - 1 for edge in edges[1:-1]] + edges[-1:]
-        return dict(zip(names, map(self._read, edges, stops), strict=True))
+        return dict(zip(names, map(bytes.decode, map(self._read, edges, stops)), strict=True))
 
-    def _read(self, start: int, stop: int) -> str:
+    def tables(self) -> Iterator[tuple[slice, pl.DataFrame]]:
+        """All documents, some megabytes at a time: which they are, and their fields."""
+        all_edges, first = self._pack.array("text.field_offsets"), 0
+        for names, alike in groupby(self._layouts, key=lambda layout: layout[1]):
+            n_docs, width = sum(n for n, _ in alike), len(names)
+            for docs in pieces(all_edges[: n_docs * width + 1 : width], _TABLE_BYTES):
+                edges = all_edges[docs.start * width : docs.stop * width + 1]
+                data = np.frombuffer(self._read(edges[0], edges[-1]), np.uint8)
+                cells = from_buffers(data, edges - edges[0])
+                table = pl.DataFrame({n: cells.gather_every(width, i) for i, n in enumerate(names)})
+                ended = pl.nth(range(width - 1)).str.strip_suffix("\n")
+                yield slice(first + docs.start, first + docs.stop), table.with_columns(ended)
+            all_edges, first = all_edges[n_docs * width :], first + n_docs
+
+    def _read(self, start: int, stop: int) -> bytes:
         parts = []
         while start < stop:
             block = bisect_right(self._plain_offsets, start) - 1
             base = self._plain_offsets[block]
             parts.append(self._block(block)[start - base : stop - base])
             start += len(parts[-1])
-        return b"".join(parts).decode()
+        return b"".join(parts)
 
     def _decompress(self, block: int) -> bytes:
         edges = self._pack.array("text.stored_offsets")[block : block + 2]

@@ -1,7 +1,11 @@
 """What an index holds, for people."""
 
+from typing import TYPE_CHECKING
+
 from ir_lab.core.tables import Cell, Figure, Table
-from ir_lab.index.index import Index
+
+if TYPE_CHECKING:
+    from ir_lab.index.index import Index
 
 _PARTS = {
     "text": "stored text",
@@ -13,7 +17,7 @@ _PARTS = {
 }
 
 
-def disk_use(index: Index) -> dict[str, int]:
+def disk_use(index: "Index") -> dict[str, int]:
     """Bytes by kind of data. "postings" takes in the terms and the documents' lengths."""
     sizes = {"postings": 0}
     for pack in index.packs():
@@ -23,7 +27,7 @@ def disk_use(index: Index) -> dict[str, int]:
     return sizes
 
 
-def summary(index: Index) -> Table:
+def statistics(index: "Index") -> Table:
     def count(number: int) -> Figure:
         return Figure(number, f"{number:,}")
 
@@ -49,13 +53,14 @@ def summary(index: Index) -> Table:
     return Table(["statistic", "value"], rows, notes)
 
 
-def term_table(index: Index, text: str | None, limit: int) -> Table:
-    """The df and cf of the terms in `text`, or else of the `limit` most widespread terms."""
-    if text is None:
-        vocabulary = index.vocabulary()
-        rows = vocabulary.sort("df", "term", descending=[True, False]).head(limit).rows()
-        whole = "that were exported" if index.origin and index.origin.is_partial else "in all"
-        return Table(vocabulary.columns, rows, [f"{vocabulary.height:,} terms {whole}."])
+def top_terms(index: "Index", limit: int) -> Table:
+    vocabulary = index.vocabulary()
+    rows = vocabulary.sort("df", "term", descending=[True, False]).head(limit).rows()
+    whole = "that were exported" if index.origin and index.origin.is_partial else "in all"
+    return Table(vocabulary.columns, rows, [f"{vocabulary.height:,} terms {whole}."])
+
+
+def terms_of(index: "Index", text: str) -> Table:
     terms = list(dict.fromkeys(index.analyzer.terms(text)))
     df, cf = index.term_stats(terms)
     return Table(["term", "df", "cf"], list(zip(terms, df.tolist(), cf.tolist(), strict=True)))

@@ -164,3 +164,51 @@ def test_an_output_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     for write in (lambda: index.append([("b", "y")]), lambda: run.write(index.path / "run")):
         with pytest.raises(ir.UserError, match="index is read-only"):
             write()
+
+
+WORDS = ["river", "boat", "the", "lock", "canal", "keeper", "of", "mill", "图书馆", "wheel"]
+
+
+def random_documents(rng, first, *, impacts):
+    for number in range(first, first + rng.integers(1, 4)):
+        words = rng.choice(WORDS, rng.integers(0, 7)).tolist()
+        document = {"id": f"d{number * 37 % 101}-{number}", "text": " ".join(words) + "\n"}
+        if impacts:
+            document["vector"] = {word: float(rng.integers(1, 9)) for word in words}
+        elif first % 3 == 0:
+            document["title"] = "mill\n" * (number % 2)
+        yield document
+
+
+@pytest.mark.parametrize("part", ["positions", "impacts"])
+def test_many_appends_leave_few_segments_and_the_index_of_one_build(tmp_path, part):
+    rng, documents, stored, counts = np.random.default_rng(0), [], [], []
+    for step in range(30):
+        more = list(random_documents(rng, len(documents), impacts=part == "impacts"))
+        if step:
+            index = ir.Index.open(tmp_path / "grown").append(more)
+        else:
+            index = ir.Index.build(more, tmp_path / "grown", **{part: True})
+        documents += more
+        stored += index.documents(document["id"] for document in more)
+        counts.append(len(index.segments))
+    fresh = ir.Index.build(documents, tmp_path / "fresh", **{part: True})
+
+    assert max(counts) <= 8
+    assert len(list(index.path.glob("*.pack"))) == len(index.segments) + 1
+    assert index.documents(document["id"] for document in documents) == stored
+    assert index.vocabulary().equals(fresh.vocabulary())
+    scorer = ir.Impact() if part == "impacts" else ir.SDM()
+    topics = ir.Topics.from_dict({word: f"{word} mill" for word in WORDS})
+    runs = [ir.Retrieve(own, scorer).run(topics).to_frame() for own in (index, fresh)]
+    assert len(runs[0]) > 100
+    assert runs[0].equals(runs[1])
+    with pytest.raises(ir.UserError, match=r"already used \(in the index\)"):
+        index.append(documents[-2:-1])
+
+
+def test_a_repeated_id_is_traced_to_its_small_file(tmp_path):
+    for name, doc_id in {"a": 1, "b": 2, "c": 1}.items():
+        (tmp_path / f"{name}.jsonl").write_text(f'\n{{"id": {doc_id}, "text": "boat"}}\n')
+    with pytest.raises(ir.UserError, match=r"c.jsonl, line 2: .* \(.*a.jsonl, line 2\)"):
+        ir.Index.build(sorted(tmp_path.iterdir()), tmp_path / "index")
