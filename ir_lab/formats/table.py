@@ -188,8 +188,12 @@ class Table:
         if not self.has_header:
             return rows
         known = [name for name in self.columns if plain(name) in self._names]
-        same = (rows.cells[name].cast(pl.String).str.strip_chars() == name for name in known)
-        return rows.filter(~pl.select(pl.all_horizontal(same)).to_series())
+        is_header = pl.repeat(True, len(rows), eager=True)
+        for name in known:
+            is_header &= rows.cells[name].cast(pl.String).str.strip_chars() == name
+            if not (is_header.any() or is_header.has_nulls()):
+                break
+        return rows.filter(~is_header)
 
     def _sample(self) -> dict[int, str]:
         lines = self.source.head.split("\n")
