@@ -90,7 +90,7 @@ def fit(
     held_out = ClickLog.read(test, encoding=encoding) if test else holdout
     report = fit_report(log, models or ["pbm"], held_out, method=method, depth=depth, seed=seed)
     if output:
-        report.models[0].write(output)
+        report.models[0].save(output)
     print_table(report, format)
     if output:
         note(f"Wrote {report.models[0].name} to {output}; give that file to --propensity.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ir_lab.clicks.lists import distinct
 from ir_lab.core.errors import UserError
 from ir_lab.core.ragged import offsets_of, owners
 from ir_lab.formats.rows import quoted
@@ -39,6 +40,12 @@ class Column:
         return self.values if self.codes is None else self.codes
 
     @property
+    def changes(self) -> np.ndarray:
+        """Whether each value differs from the one above it. The first does."""
+        keys = pl.Series(self.keys)
+        return np.append(True, keys[1:].ne_missing(keys[:-1]).to_numpy())
+
+    @property
     def filled(self) -> pl.Series:
         is_text = self.values.dtype in (pl.String, pl.Categorical)
         return (self.values != "").fill_null(False) if is_text else self.values.is_not_null()
@@ -57,17 +64,20 @@ class Column:
         return self._text()
 
     def counts(self, rule: str) -> np.ndarray:
-        numbers = self._numbers()
-        self.require((numbers >= 0) & (numbers < 2**31) & (numbers == np.floor(numbers)), rule)
-        return numbers.astype(np.int32)
+        column, places = self._each_once()
+        numbers = column._numbers()
+        column.require((numbers >= 0) & (numbers < 2**31) & (numbers == np.floor(numbers)), rule)
+        return numbers.astype(np.int32)[places]
 
     def chances(self) -> np.ndarray:
-        numbers = self._numbers()
-        self.require((numbers >= 0) & (numbers <= 1), "a propensity is from 0 to 1, such as 0.25")
-        return numbers
+        column, places = self._each_once()
+        numbers = column._numbers()
+        column.require((numbers >= 0) & (numbers <= 1), "a propensity is from 0 to 1, such as 0.25")
+        return numbers[places]
 
     def take(self, places: np.ndarray) -> "Column":
-        return Column(self.values.gather(places), self.rows[places], self.where)
+        codes = None if self.codes is None else self.codes[places]
+        return Column(self.values.gather(places), self.rows[places], self.where, codes)
 
     def split(self) -> tuple[np.ndarray, "Column"]:
         """Cells that are lists, or text with spaces between items, as offsets and items."""
@@ -79,6 +89,13 @@ class Column:
         if is_list or (filled := items.filled.to_numpy()).all():
             return offsets, items
         return offsets_of(filled)[offsets], items.take(np.flatnonzero(filled))
+
+    def _each_once(self) -> tuple["Column", np.ndarray | slice]:
+        """The distinct values, if codes tell them, and each row's place among those."""
+        if self.codes is None:
+            return self, slice(None)
+        firsts, places = distinct(self.codes)
+        return self.take(firsts), places
 
     def _text(self) -> pl.Series:
         if self.values.dtype.is_nested() or self.values.dtype == pl.Object:

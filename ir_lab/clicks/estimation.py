@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.placement import Placement
 from ir_lab.clicks.propensities import Propensity, chosen_propensities
 from ir_lab.clicks.rank_weights import AverageRank, RankWeight, rank_weight
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.run import Run
 from ir_lab.core.tables import Figure, Format, Table
@@ -41,11 +43,17 @@ class Estimates:
     notes: list[str]
 
     def render(self, format: Format = "table", *, width: int | None = None) -> str:
+        return self._table().render(format, width=width)
+
+    def _table(self) -> Table:
         rows = [
             [*row, Figure(ess, f"{ess:,.0f}"), Figure(unseen, f"{unseen:.1%}")]
             for *row, ess, unseen in self.frame.iter_rows()
         ]
-        return Table(self.frame.columns, rows, self.notes).render(format, width=width)
+        return Table(self.frame.columns, rows, self.notes)
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
 
     def __repr__(self) -> str:
         return self.render()
@@ -54,7 +62,7 @@ class Estimates:
 def estimate_from_clicks(
     log: ClickLog,
     runs: Run | Mapping[str, Run],
-    measures: Sequence[str | RankWeight] = MEASURES,
+    measures: str | RankWeight | Sequence[str | RankWeight] = MEASURES,
     *,
     propensity: Propensity = "logged",
     clip: float = 0.0,
@@ -62,18 +70,23 @@ def estimate_from_clicks(
     per: str = "page",
 ) -> Estimates:
     """Estimate each run's measures by IPS. `propensity` and `clip` are as for `click_weights`."""
+    require_kind(ClickLog, log=log)
+    require_kind(Run, Mapping, runs=runs)
+    require_kind(Real, confidence=confidence)
     if not 0 < confidence < 1:
         raise UserError(f"confidence must be between 0 and 1, such as 0.95, not {confidence}")
     if per not in UNITS:
         raise UserError.unknown("unit", per, UNITS)
     if not log.n_pages:
         raise UserError("the log has no pages for these topics")
-    weights = [rank_weight(m) for m in ([measures] if isinstance(measures, str) else measures)]
+    listed = measures if isinstance(measures, list | tuple) else [measures]
+    weights = list(map(rank_weight, listed))
     propensities, noise = chosen_propensities(log, propensity)
     seen = Exposure(log, propensities, noise, clip=clip)
     basis = "relevance" if noise else "clicks"
     rows = []
     for name, run in ({runs.tag: runs} if isinstance(runs, Run) else runs).items():
+        require_kind(Run, run=run)
         placed = Placement(run, name, seen)
         gains = np.array([*map(placed.gains, weights), np.ones(log.pairs.height)])
         *values, relevant = seen.page_values(gains)

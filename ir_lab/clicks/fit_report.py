@@ -31,17 +31,17 @@ class FitReport:
                 bias, parameters["eta"] = model.position_bias, model.eta
                 told = f"Relative to rank 1. The closest power law is pbm(eta={model.eta:.2f})."
                 tables["position_bias"] = Table(bias.columns, bias.rows(), [told])
-            if isinstance(model, FittedDBN) and model.name == "dbn":
-                parameters["gamma"] = model.gamma
+        if top_down := [model for model in self.models if isinstance(model, FittedDBN)]:
+            rows = [[m.name, m.pairs.height, *m.priors.values(), m.gamma] for m in top_down]
+            header = ["model", "documents", "attraction", "satisfaction", "gamma"]
+            told = "Attraction and satisfaction are the rates over all documents."
+            tables["top_down"] = Table(header, rows, [told])  # type: ignore[arg-type]
         if self.scores is not None:
             notes = [f"On {self.held_out_pages:,} held-out pages."]
             tables["held_out"] = Table(self.scores.columns, self.scores.rows(), notes)
         if format == "json":
             return to_json({name: table.records() for name, table in tables.items()} | parameters)
-        parts = [table.render(format, width=width) for table in tables.values()]
-        if "gamma" in parameters and format == "table":
-            parts.append(f"dbn's gamma is {parameters['gamma']:.3f}.")
-        return "\n\n".join(parts)
+        return "\n\n".join(table.render(format, width=width) for table in tables.values())
 
     def __repr__(self) -> str:
         return self.render()

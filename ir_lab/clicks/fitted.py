@@ -1,21 +1,18 @@
 """Click models fitted to a log: their predictions, their propensities and their file."""
 
-import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, fields
 
 import numpy as np
 import polars as pl
 
 from ir_lab.clicks.lists import SharedLists
 from ir_lab.clicks.log import ClickLog
-from ir_lab.core.atomic import atomic_file
 from ir_lab.core.errors import StrPath, UserError, note
+from ir_lab.core.model_file import load_model, save_model
 from ir_lab.core.ragged import owners
 
-KIND = "ir-lab click model"
+KIND = "click model"
 VERSION = 1
 UNIDENTIFIED = (
     "this log cannot identify position bias: too few clicked documents were shown at more than "
@@ -47,31 +44,18 @@ class FittedClickModel(ABC):
         joined = log.pairs.join(self.pairs, on=keys, how="left", maintain_order="left")
         return joined[name].fill_null(self.priors[name]).to_numpy(writable=True)
 
-    def write(self, path: StrPath) -> None:
-        """Write JSON."""
-        record = {"kind": KIND, "version": VERSION, **vars(self)}
-        record["pairs"] = record.pop("pairs").to_dict(as_series=False)
-        with atomic_file(path) as temporary:
-            temporary.write_text(json.dumps(record) + "\n", encoding="utf-8")
+    def save(self, path: StrPath) -> None:
+        """Write one JSON file. A column is one string, since JSON's lists are slow to indent."""
+        columns = self.pairs.select(pl.all().cast(pl.String).str.join(" ")).row(0, named=True)
+        save_model(path, vars(self) | {"pairs": columns}, kind=KIND, version=VERSION)
 
     @staticmethod
-    def read(path: StrPath) -> "FittedClickModel":
-        try:
-            record: dict[str, Any] = json.loads(Path(path).read_bytes())
-            kind, version = record.pop("kind"), record.pop("version")
-            if kind == KIND and version <= VERSION:
-                record["pairs"] = pl.DataFrame(record["pairs"])
-                return FittedDBN(**record) if "gamma" in record else FittedPBM(**record)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            kind = None
-        if kind == KIND:
-            raise UserError(
-                f"{path} is a click model in format version {version}, and this ir_lab reads up "
-                f"to version {VERSION}; upgrade ir_lab"
-            )
-        raise UserError(
-            f"{path} is not a click model, or is damaged; `ir-lab clicks fit` makes one"
-        )
+    def load(path: StrPath) -> "FittedClickModel":
+        stored, _ = load_model(path, kind=KIND, version=VERSION, writer="ir-lab clicks fit")
+        columns = pl.DataFrame({name: text.split(" ") for name, text in stored["pairs"].items()})
+        stored["pairs"] = columns.cast(dict.fromkeys(stored["priors"], pl.Float64))
+        kind = FittedDBN if "gamma" in stored else FittedPBM
+        return kind(**{field.name: stored[field.name] for field in fields(kind)})
 
     def __repr__(self) -> str:
         return f"<fitted {self.name}: {self.pairs.height:,} documents>"
@@ -126,10 +110,10 @@ class FittedPBM(FittedClickModel):
 
         return log.by_rank(theta), theta(log.rankings.lists.ranks)
 
-    def write(self, path: StrPath) -> None:
+    def save(self, path: StrPath) -> None:
         if not self.identified:
             raise UserError(UNIDENTIFIED)
-        super().write(path)
+        super().save(path)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

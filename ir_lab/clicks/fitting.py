@@ -7,6 +7,7 @@ from ir_lab.clicks.fitted import FittedClickModel, FittedDBN, FittedPBM
 from ir_lab.clicks.lists import distinct
 from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.position_bias import METHODS, Cells, identified_bias, predictive_fit
+from ir_lab.core.arguments import require_counts, require_kind
 from ir_lab.core.errors import UserError
 
 MODELS = ("pbm", "cascade", "dbn")
@@ -21,6 +22,9 @@ def fit_clicks(
 
     `method` is how pbm finds position bias: "harvest", "swap" or "em".
     """
+    require_kind(ClickLog, log=log)
+    require_kind(str, model=model, method=method)
+    require_counts(depth=depth)
     model, method = model.lower(), method.lower()
     if model not in MODELS:
         raise UserError.unknown("model to fit", model, MODELS)

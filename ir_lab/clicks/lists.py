@@ -1,6 +1,8 @@
 """Lists of numbers in one array, and columns in which many pages share one list."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -90,11 +92,30 @@ def distinct(*columns: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:
     >>> [part.tolist() for part in distinct(np.array([7, 5, 7]), np.array([1, 1, 1]))]
     [[0, 1], [0, 1, 0]]
     """
-    keys = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
-    first_of_row = keys.with_row_index().select(pl.col("index").first().over(keys.columns))
-    firsts = first_of_row.to_series().to_numpy()
-    is_first = firsts == np.arange(len(firsts))
-    return np.flatnonzero(is_first), offsets_of(is_first)[firsts]
+    firsts = _first_by_table(columns)
+    if firsts is None:
+        keys = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
+        first_of_row = keys.with_row_index().select(pl.col("index").first().over(keys.columns))
+        firsts = first_of_row.to_series().to_numpy()
+    rows = np.flatnonzero(firsts == np.arange(len(firsts), dtype=np.uint32))
+    places = np.empty(len(firsts), np.int64)
+    places[rows] = np.arange(len(rows))
+    return rows, places[firsts]
+
+
+def _first_by_table(columns: tuple[Any, ...]) -> np.ndarray | None:
+    """Each row's first equal, without hashing, if the values are few enough to index a table."""
+    if not all(isinstance(c, np.ndarray) and c.dtype.kind in "iu" and len(c) for c in columns):
+        return None
+    n_rows, shape = len(columns[0]), [int(column.max()) + 1 for column in columns]
+    if math.prod(shape) > 2 * n_rows or any(column.min() < 0 for column in columns):
+        return None
+    keys = columns[0].astype(np.intp, copy=False)
+    for column, size in zip(columns[1:], shape[1:], strict=True):
+        keys = keys * size + column
+    table = np.full(math.prod(shape), n_rows, np.uint32)
+    np.minimum.at(table, keys, np.arange(n_rows, dtype=np.uint32))
+    return table[keys]
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

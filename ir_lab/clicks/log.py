@@ -11,7 +11,9 @@ import polars as pl
 from ir_lab.clicks.lists import Lists, SharedLists, distinct
 from ir_lab.clicks.users import ClickNoise
 from ir_lab.core.errors import StrPath, UserError
+from ir_lab.core.ids import listed_ids
 from ir_lab.core.ragged import offsets_of, owners
+from ir_lab.core.run import checked_depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +39,11 @@ class ClickLog:
     origin: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: StrPath, **options: Any) -> "ClickLog":
+    def read(cls, path: StrPath, *, encoding: str = "utf-8") -> "ClickLog":
         """Read Parquet or delimited text. docs/clicks.md gives the columns."""
         from ir_lab.clicks.log_file import read_log
 
-        return read_log(path, **options)
+        return read_log(path, encoding=encoding)
 
     def write(self, path: StrPath) -> None:
         """Write text if the name ends in `.tsv` or `.csv`, and otherwise Parquet."""
@@ -130,7 +132,7 @@ class ClickLog:
 
     def select(self, topic_ids: Iterable[str]) -> "ClickLog":
         """The pages of these topics."""
-        wanted = self.pairs["topic_id"].is_in(list(topic_ids)).to_numpy()
+        wanted = self.pairs["topic_id"].is_in(listed_ids(topic_ids)).to_numpy()
         return self.take(np.flatnonzero(wanted[self.page_topics]))
 
     def split(self, share: float, *, seed: int = 0) -> tuple["ClickLog", "ClickLog"]:
@@ -152,6 +154,7 @@ class ClickLog:
 
     def top(self, k: int) -> "ClickLog":
         """The first `k` results of each page."""
+        k = checked_depth(k)
         rankings, kept = self.rankings.lists, self.clicks.values <= k
         return replace(
             self,

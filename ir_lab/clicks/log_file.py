@@ -1,5 +1,6 @@
 """Click logs on disk. docs/clicks.md describes the format."""
 
+import io
 import json
 import re
 from dataclasses import asdict, replace
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 
 from ir_lab.clicks.lists import SharedLists, nested
 from ir_lab.clicks.log import ClickLog
-from ir_lab.clicks.log_tables import KNOWN_NAMES, RESULT_COLUMNS, log_from_table
+from ir_lab.clicks.log_tables import KNOWN_NAMES, NAMES, RESULT_COLUMNS, log_from_table
 from ir_lab.clicks.users import ClickNoise
 from ir_lab.core.atomic import atomic_file
 from ir_lab.core.errors import StrPath, UserError
@@ -104,18 +105,25 @@ def _text_rows(source: Source) -> Rows:
             f"a click log starts with a header that names {', '.join(RESULT_COLUMNS)}; "
             "see docs/clicks.md",
         )
-    compact = [
-        pl.col(name).str.strip_chars().cast(pl.Categorical)
-        if plain(name) in KNOWN_NAMES
-        else pl.lit(None).alias(name)
-        for name in table.columns
-    ]
+    known = [name for name in table.columns if plain(name) in KNOWN_NAMES]
+    others = [pl.lit(None).alias(name) for name in table.columns if name not in known]
     parts = []
     with progress(f"Reading {source.name}", 1) as advance:
         for rows in table.rows():
-            parts.append(replace(rows, cells=rows.cells.with_columns(compact)))
+            compact = (_compact(name, trim=not rows.are_words) for name in known)
+            parts.append(replace(rows, cells=rows.cells.with_columns(*compact, *others)))
             advance(rows.progress)
     return joined(parts, source.name, "pages")
+
+
+def _compact(name: str, *, trim: bool) -> pl.Expr:
+    """A column as categories. Pages and topics go on for several rows, which are looked up once."""
+    column = pl.col(name)
+    if plain(name) not in (*NAMES["page_id"], *NAMES["topic_id"]):
+        return (column.str.strip_chars() if trim else column).cast(pl.Categorical)
+    starts = column.ne_missing(column.shift()) | (pl.int_range(pl.len()) == 0)
+    heads = column.filter(starts).str.strip_chars().cast(pl.Categorical)
+    return heads.gather(starts.cum_sum() - 1)
 
 
 def _write_results(log: ClickLog, path: StrPath, record: str, separator: str) -> None:
@@ -131,10 +139,11 @@ def _write_results(log: ClickLog, path: StrPath, record: str, separator: str) ->
         file.write(f"# {MARK} {record}\n".encode())
         for piece in pieces(offsets, 1_000_000):
             rows = log.take(np.arange(piece.start, piece.stop)).to_frame()
-            text = rows.with_columns(pl.col("page_id") + piece.start).write_csv(
-                separator=separator, include_header=piece.start == 0, quote_style=quoting
+            text = io.BytesIO()
+            rows.with_columns(pl.col("page_id") + piece.start).write_csv(
+                text, separator=separator, include_header=piece.start == 0, quote_style=quoting
             )
-            file.write(text.encode())
+            file.write(text.getbuffer())
             advance(piece.stop - piece.start)
 
 

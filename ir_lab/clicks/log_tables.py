@@ -47,8 +47,10 @@ def log_from_table(
         return f"{source}, row {row + 1}" if lines is None else f"{source}, line {lines[row]}"
 
     rows, headers = np.arange(table.height), {plain(header): header for header in table.columns}
+    categories = table.select(pl.selectors.categorical().to_physical() + 1).fill_null(0)
+    known = {column.name: column.to_numpy() for column in categories} | dict(codes or {})
     cells = {
-        column: Column(table[found[0]], rows, where, (codes or {}).get(found[0]))
+        column: Column(table[found[0]], rows, where, known.get(found[0]))
         for column, names in NAMES.items()
         if (found := [headers[name] for name in names if name in headers])
     }
@@ -64,33 +66,51 @@ def log_from_table(
 
 
 def _from_results(cells: dict[str, Column]) -> ClickLog:
-    page_ids, topic_ids, doc_ids = cells["page_id"], cells["topic_id"], cells["doc_id"]
-    page_ids.require(page_ids.filled, "each page needs an id")
-    firsts, pairs = distinct(topic_ids.keys, doc_ids.keys)
-    ids = {"topic_id": topic_ids.take(firsts).ids(), "doc_id": doc_ids.take(firsts).ids()}
+    """Text is read only for what is distinct: pages' ids, rankings, and each column's values."""
+    topic_ids, doc_ids = cells["topic_id"], cells["doc_id"]
     ranks = cells["rank"].counts("a rank is a whole number")
     clicks = cells["click"].counts("a click is 1 or 0")
-
-    _, pages = distinct(page_ids.keys, topic_ids.keys)
+    pages = _page_numbers(cells["page_id"], topic_ids)
     order = np.argsort(pages << 32 | ranks, kind="stable")
-    shown = Lists(offsets_of(np.bincount(pages)), pairs[order].astype(np.int32))
-    cells["rank"].take(order).require(
-        ranks[order] == shown.ranks - (ranks.min() == 0),
-        "a page's ranks must run 1, 2, 3... with no gap or repeat. List every result that was "
-        "shown, clicked or not, and give each page its own page_id",
-    )
-    _refuse_repeats(shown, doc_ids.take(order))
-    clicked = clicks[order] > 0
+    results = Lists(offsets_of(np.bincount(pages)), order)
+    true_ranks = results.ranks
+    if len(wrong := np.flatnonzero(ranks[order] != true_ranks - (ranks.min() == 0))):
+        cells["rank"].take(order[wrong[:1]]).require(
+            np.array([False]),
+            "a page's ranks must run 1, 2, 3... with no gap or repeat. List every result that was "
+            "shown, clicked or not, and give each page its own page_id",
+        )
+
+    docs = distinct(doc_ids.keys)[1] if doc_ids.codes is None else doc_ids.codes
+    page_topics = topic_ids.take(order[results.offsets[:-1]])
+    firsts, of_page = distinct(page_topics.keys, Lists(results.offsets, docs[order]).to_series())
+    rankings = results.take(firsts)
+    topic_ids, doc_ids = topic_ids.take(rankings.values), doc_ids.take(rankings.values)
+    firsts, pairs = distinct(topic_ids.keys, doc_ids.keys)
+    ids = {"topic_id": topic_ids.take(firsts).ids(), "doc_id": doc_ids.take(firsts).ids()}
+    shown = Lists(rankings.offsets, pairs.astype(np.int32))
+    _refuse_repeats(shown, doc_ids)
+
+    clicked = np.flatnonzero(clicks[order])
     propensities = None
     if "propensity" in cells and cells["propensity"].filled.any():
         chances = cells["propensity"].chances()[order]
-        propensities = SharedLists.merging(Lists(shown.offsets, chances))
+        propensities = SharedLists.merging(Lists(results.offsets, chances))
     return ClickLog(
         pl.DataFrame(ids),
-        SharedLists.merging(shown),
-        Lists(offsets_of(clicked)[shown.offsets], shown.ranks[clicked].astype(np.int32)),
+        SharedLists(shown, of_page),
+        Lists(np.searchsorted(clicked, results.offsets), true_ranks[clicked].astype(np.int32)),
         propensities,
     )
+
+
+def _page_numbers(page_ids: Column, topic_ids: Column) -> np.ndarray:
+    """Each row's page. Its rows are mostly adjacent, so only the first of a stretch is hashed."""
+    starts = np.flatnonzero(page_ids.changes | topic_ids.changes)
+    heads = page_ids.take(starts)
+    heads.require(heads.filled, "each page needs an id")
+    _, pages = distinct(heads.keys, topic_ids.take(starts).keys)
+    return np.repeat(pages, np.diff(starts, append=len(page_ids.rows)))
 
 
 def _from_pages(cells: dict[str, Column]) -> ClickLog:

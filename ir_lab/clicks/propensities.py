@@ -1,11 +1,13 @@
 """Where propensities come from: the log, a click model, a fitted model, or nowhere."""
 
+from os import PathLike
 from pathlib import Path
 
 from ir_lab.clicks.fitted import FittedClickModel
 from ir_lab.clicks.lists import SharedLists
 from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.users import CLICK_MODELS, ClickModel, ClickNoise, PositionBased, click_model
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError
 
 Propensity = StrPath | ClickModel | FittedClickModel
@@ -19,6 +21,8 @@ def chosen_propensities(
     The noise is the log's own unless a model states another. A bare `pbm(eta=0.5)` states none:
     its default noise is for simulation, and says nothing of real users.
     """
+    require_kind(ClickLog, log=log)
+    require_kind(str, PathLike, ClickModel, FittedClickModel, propensity=choice)
     word = choice.partition("(")[0].strip().lower() if isinstance(choice, str) else None
     if word == "none":
         return None, None
@@ -38,7 +42,7 @@ def chosen_propensities(
         model = click_model(str(choice))
         states_noise = model.noise.depends_on_rank or "eps" in str(choice)
     elif Path(choice).is_file():
-        return FittedClickModel.read(choice).propensities(log), log.noise
+        return FittedClickModel.load(choice).propensities(log), log.noise
     else:
         raise UserError(
             f"the propensity {str(choice)!r} is not a file or a click model; give logged, none, "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ir_lab.clicks.lists import Lists, SharedLists, distinct
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.spec import Spec, build_spec
 
@@ -74,6 +75,7 @@ class Shuffle(Randomisation):
 
 
 def randomisation(choice: str | Randomisation) -> Randomisation:
+    require_kind(str, Randomisation, randomise=choice)
     if isinstance(choice, Randomisation):
         return choice
     built_in: list[type[Randomisation]] = [Swap, Shuffle]

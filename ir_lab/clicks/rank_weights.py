@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.spec import Spec, build_spec
 
@@ -127,6 +128,7 @@ def rank_weight(choice: str | RankWeight) -> RankWeight:
     >>> rank_weight("P@5"), rank_weight("rbp(p=0.9)")
     (p(k=5), rbp(p=0.9))
     """
+    require_kind(str, RankWeight, measure=choice)
     if isinstance(choice, RankWeight):
         return choice
     spec = re.sub(r"@(\w+)\s*$", r"(k=\1)", choice)

@@ -1,7 +1,8 @@
 """Simulated users on the pages of logging runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from ir_lab.clicks.lists import Lists, SharedLists, distinct
 from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.randomisation import Randomisation, randomisation
 from ir_lab.clicks.users import ClickModel, PositionBased, TopDown, click_model
+from ir_lab.core.arguments import require_counts, require_kind
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.progress import progress
 from ir_lab.core.qrels import Qrels
@@ -22,7 +24,7 @@ MAX_CLICKS = 100_000_000
 
 
 def simulate_clicks(
-    runs: Run | Sequence[Run],
+    runs: Run | Iterable[Run],
     qrels: Qrels,
     model: str | ClickModel = "pbm",
     *,
@@ -40,7 +42,12 @@ def simulate_clicks(
     reorders the ranking, and its first `cutoff` results are shown. Relevance is 1 from grade
     `threshold` up and otherwise 0; if `graded`, it is (2^grade - 1) / (2^highest grade - 1).
     """
-    runs = [runs] if isinstance(runs, Run) else list(runs)
+    runs = list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
+    for run in runs:
+        require_kind(Run, run=run)
+    require_kind(Qrels, qrels=qrels)
+    require_kind(Real, threshold=threshold)
+    require_counts(least=0, seed=seed)
     model = click_model(model)
     policy = None if randomise is None else randomisation(randomise)
     _check_sizes(clicks, pages, cutoff)
@@ -79,10 +86,12 @@ def _check_sizes(clicks: int | None, pages: int | None, cutoff: int | None) -> N
     if clicks is not None and pages is not None:
         raise UserError("give a number of clicks or a number of pages, not both")
     for name, size, limit in [("clicks", clicks, MAX_CLICKS), ("pages", pages, MAX_PAGES)]:
-        if size is not None and not 1 <= size <= limit:
-            raise UserError(f"{name} must be from 1 to {limit:,}, not {size:,}")
-    if cutoff is not None and cutoff < 1:
-        raise UserError(f"cutoff must be 1 or more, not {cutoff}")
+        if size is not None and not (
+            isinstance(size, int | float | np.number) and 1 <= size <= limit
+        ):
+            raise UserError(f"{name} must be from 1 to {limit:,}, not {size!r}")
+    if cutoff is not None:
+        require_counts(cutoff=cutoff)
 
 
 def _judged_rankings(runs: list[Run], qrels: Qrels) -> tuple[pl.DataFrame, Lists, np.ndarray]:

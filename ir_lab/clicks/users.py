@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.spec import Spec, build_spec
 
@@ -137,6 +138,7 @@ CLICK_MODELS: list[type[ClickModel]] = [PositionBased, TrustBias, Cascade, DBN]
 
 
 def click_model(choice: str | ClickModel) -> ClickModel:
+    require_kind(str, ClickModel, model=choice)
     if isinstance(choice, ClickModel):
         return choice
     return build_spec(choice, CLICK_MODELS, kind="click model")

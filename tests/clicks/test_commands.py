@@ -58,6 +58,34 @@ def test_fit_says_when_the_bias_cannot_be_identified(cli, files, tmp_path):
     assert "perplexity" in compared.out and "propensity" not in compared.out
 
 
+def test_fit_shows_a_cascade_with_nothing_held_out(cli, log_of, tmp_path):
+    log_of(("q", "a b", "2"), ("q", "a b", "1"), ("q", "a b", "")).write(tmp_path / "log")
+    options = ("--model", "cascade", "--holdout", 0, "--format", "json")
+    (row,) = json.loads(cli("clicks", "fit", tmp_path / "log", *options).out)["top_down"]
+    # Two clicks in five examinations, and the prior's one in two.
+    assert list(row.values()) == ["cascade", 2, pytest.approx(3 / 7), 1, 1]
+
+
+def test_arguments_of_the_wrong_kind_are_refused(world):
+    run, qrels = world([[0, 1]])
+    log = ir.simulate_clicks(run, qrels, pages=10)
+    for cause, attempt in {
+        "give a file's name to Run.read": lambda: ir.simulate_clicks("run.trec", qrels),
+        "qrels must be a Qrels": lambda: ir.simulate_clicks(run, run),
+        "model must be a str or ClickModel": lambda: ir.simulate_clicks(run, qrels, 1000),
+        "clicks must be from 1": lambda: ir.simulate_clicks(run, qrels, clicks="many"),
+        "cutoff must be a whole": lambda: ir.simulate_clicks(run, qrels, cutoff=2.5),
+        "randomise must be": lambda: ir.simulate_clicks(run, qrels, randomise=True),
+        "ClickLog.read": lambda: ir.fit_clicks("log.tsv"),
+        "log must be a ClickLog": lambda: ir.estimate_from_clicks(run, log),
+        "runs must be a Run or Mapping": lambda: ir.estimate_from_clicks(log, [run]),
+        "propensity must be": lambda: ir.click_weights(log, None),
+        "clip is a propensity": lambda: ir.click_weights(log, clip=None),
+    }.items():
+        with pytest.raises(ir.UserError, match=cause):
+            attempt()
+
+
 def test_click_models_beat_the_baseline_on_the_yandex_sample(cli, data):
     folder = data / "clicks" / "yandex-wscd-sample"
     train, test = folder / "trainSample.gz", folder / "testSample.gz"

@@ -61,7 +61,7 @@ def test_one_deterministic_ranker_cannot_identify_the_bias(world, method, tmp_pa
     fitted = ir.fit_clicks(log, method=method)
     for use in (
         lambda: fitted.position_bias,
-        lambda: fitted.write(tmp_path / "model.json"),
+        lambda: fitted.save(tmp_path / "model.json"),
         lambda: ir.click_weights(log, fitted),
         lambda: fit_report(log, method=method),
     ):
@@ -136,19 +136,22 @@ def test_the_baseline_is_the_click_rate_of_the_pages_that_reach_each_rank(log_of
 def test_a_saved_model_gives_the_same_weights(world, tmp_path, model):
     log = ir.simulate_clicks(*world(grades(5, 4)), model, pages=3000, randomise="swap")
     fitted = ir.fit_clicks(log, model)
-    fitted.write(tmp_path / "model.json")
+    fitted.save(tmp_path / "model.json")
     saved = ir.click_weights(log, tmp_path / "model.json")
     assert saved.pairs.equals(ir.click_weights(log, fitted).pairs)
 
 
 def test_the_first_format_opens_and_a_newer_or_damaged_file_is_refused(tmp_path):
     fixture = Path(__file__).parent / "fixtures" / "model-v1.json"
-    assert FittedClickModel.read(fixture).position_bias["propensity"].to_list() == [1, 0.5]
+    assert FittedClickModel.load(fixture).position_bias["propensity"].to_list() == [1, 0.5]
     path = tmp_path / "model.json"
     path.write_text(json.dumps(json.loads(fixture.read_text()) | {"version": 2}))
     with pytest.raises(ir.UserError, match="format version 2"):
-        FittedClickModel.read(path)
+        FittedClickModel.load(path)
+    path.write_text(fixture.read_text().replace("0.25", "0.26"))
+    with pytest.raises(ir.UserError, match="damaged"):
+        FittedClickModel.load(path)
     for text in (fixture.read_text()[:50], "[]", "{}"):
         path.write_text(text)
-        with pytest.raises(ir.UserError, match="not a click model"):
-            FittedClickModel.read(path)
+        with pytest.raises(ir.UserError, match="not a whole click model"):
+            FittedClickModel.load(path)

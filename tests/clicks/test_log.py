@@ -1,11 +1,13 @@
 import gzip
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 import ir_lab as ir
 from ir_lab.clicks import log_file, log_tables
+from ir_lab.clicks.lists import distinct
 from ir_lab.clicks.users import ClickNoise
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -90,6 +92,36 @@ def test_rows_may_come_in_any_order_and_from_parquet_or_pandas(tmp_path):
     frame.write_parquet(tmp_path / "log.parquet", row_group_size=2)
     assert ir.ClickLog.read(tmp_path / "log.parquet").to_frame().rows() == ROWS
     assert ir.ClickLog.from_frame(frame.to_pandas()).to_frame().rows() == ROWS
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_long_text_gives_back_its_rows(tmp_path, monkeypatch, mixed):
+    """Pages straddle the reader's chunks, and share an id across topics."""
+    monkeypatch.setattr("ir_lab.formats.source.CHUNK_BYTES", 500)
+    rng = np.random.default_rng(0)
+    rows = [
+        (page // 2, f"q{page % 3}", rank, f"d{doc}", int(rng.random() < 0.3))
+        for page in range(200)
+        for rank, doc in enumerate(rng.permutation(3)[: rng.integers(1, 4)], 1)
+    ]
+    lines = [f"{page} ,{topic}, {rank}, {doc},{click}" for page, topic, rank, doc, click in rows]
+    text = "\n".join([",".join(COLUMNS), *(rng.permutation(lines) if mixed else lines)])
+
+    def pages(frame):
+        return sorted(frame.group_by("page_id", "topic_id").agg(COLUMNS[2:]).drop("page_id").rows())
+
+    found = read(tmp_path, text, "log.csv").to_frame()
+    assert pages(found) == pages(pl.DataFrame(rows, COLUMNS, orient="row"))
+
+
+@pytest.mark.parametrize("values", [range(5), range(-2, 3), [0, 10**12]])
+def test_distinct_rows_are_numbered_as_they_first_come(values):
+    columns = np.random.default_rng(0).choice(values, (2, 100))
+    rows = list(zip(*columns.tolist(), strict=True))
+    once = list(dict.fromkeys(rows))
+    firsts, places = distinct(*columns)
+    assert firsts.tolist() == list(map(rows.index, once))
+    assert places.tolist() == list(map(once.index, rows))
 
 
 def test_a_row_for_each_page_may_hold_lists_and_repeated_clicks():
