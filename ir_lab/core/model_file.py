@@ -37,9 +37,11 @@ def save_model(
 
 def load_model(path: StrPath, *, kind: str, version: int, writer: str) -> tuple[Facts, Arrays]:
     """Read a `kind` in format `version` or an older one. `writer` is the command that makes one."""
-    text, _, packed = Path(path).read_bytes().partition(b"\0")
+    data = Path(path).read_bytes()
+    cut = data.find(0) if 0 in data else len(data)
+    packed = memoryview(data)[cut + 1 :]  # a model may be too large to copy lightly
     try:
-        stored = json.loads(text)
+        stored = json.loads(data[:cut])
     except (ValueError, RecursionError):
         stored = None
     if not (isinstance(stored, dict) and stored.get("kind") == kind):
@@ -51,10 +53,12 @@ def load_model(path: StrPath, *, kind: str, version: int, writer: str) -> tuple[
         )
     if stored.pop("checksum", None) != _checksum(stored, packed):
         raise damaged(path)
-    return stored, dict(np.load(io.BytesIO(packed), allow_pickle=False)) if packed else {}
+    file = io.BytesIO(data)
+    file.seek(cut + 1)
+    return stored, dict(np.load(file, allow_pickle=False)) if packed else {}
 
 
-def _checksum(stored: Facts, packed: bytes) -> str:
+def _checksum(stored: Facts, packed: bytes | memoryview) -> str:
     checksum = xxhash.xxh3_64(json.dumps(stored, sort_keys=True).encode())
     checksum.update(packed)
     return checksum.hexdigest()
