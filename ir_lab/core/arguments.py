@@ -1,8 +1,10 @@
 """Refusing wrongly typed arguments where they enter."""
 
+import dataclasses
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
+from typing import Any
 
 from ir_lab.core.errors import UserError
 
@@ -11,6 +13,14 @@ def require_counts(*, least: int = 1, **given: object) -> None:
     for name, value in given.items():
         if not isinstance(value, Integral) or int(value) < least:
             raise UserError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+def require_numbers(spec: Any) -> None:
+    """For a `Spec`'s `__post_init__`, before it compares its parameters with anything."""
+    for field in dataclasses.fields(spec):
+        for declared, kind, name in ((int, Integral, "a whole number"), (float, Real, "a number")):
+            if field.type is declared and not isinstance(value := getattr(spec, field.name), kind):
+                raise UserError(f"{spec.name}: {field.name} must be {name}, not {value!r:.40}")
 
 
 def listed_texts(texts: Iterable[str]) -> list[str]:

@@ -29,9 +29,13 @@ class LabelledTexts:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "texts", tuple(listed_texts(self.texts)))
-        object.__setattr__(self, "labels", tuple(map(str, self.labels)))
-        if len(self.texts) != len(self.labels):
+        labels = list(self.labels) if isinstance(self.labels, Iterable) else []
+        if len(self.texts) != len(labels):
             raise UserError("labelled texts need one label for each text")
+        for place, label in enumerate(labels):
+            if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>"):
+                raise UserError(f"label {place} is {label}; drop its text or fill it in")
+        object.__setattr__(self, "labels", tuple(map(str, labels)))
 
     @classmethod
     def read(cls, path: StrPath, *, encoding: str = "utf-8") -> "LabelledTexts":

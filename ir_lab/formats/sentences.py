@@ -56,9 +56,7 @@ class Sentences:
     def from_lists(
         cls, words: Sequence[Sequence[str]], tags: Sequence[Sequence[str]] | None = None
     ) -> "Sentences":
-        sentences = chain(words, tags or ())
-        if any(isinstance(own, str) or not isinstance(own, Sized) for own in sentences):
-            raise UserError("give each sentence as a list of words; for strings, use from_texts")
+        words, tags = _listed(words), None if tags is None else _listed(tags)
         sizes = list(map(len, words))
         if tags is not None and list(map(len, tags)) != sizes:
             raise UserError("sentences need one tag for each word")
@@ -97,6 +95,13 @@ class Sentences:
 def require_sentences(given: object) -> None:
     if not isinstance(given, Sentences):
         raise UserError("give Sentences.read(path), or Sentences.from_lists(words, tags)")
+
+
+def _listed(sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:
+    listed = list(sentences) if isinstance(sentences, Iterable) else [sentences]
+    if any(isinstance(own, str) or not isinstance(own, Sized) for own in listed):
+        raise UserError("give each sentence as a list of words; for strings, use from_texts")
+    return listed
 
 
 def _flat(lists: Iterable[Iterable[str]]) -> pl.Series:

@@ -14,6 +14,7 @@ from ir_lab.core.ragged import offsets_of, pieces, spans
 
 TOKENS = ("spaces", "words", "terms")
 _BYTES_AT_ONCE = 1 << 20
+_UNSPACED = r"[^\s\x1c-\x1f]+"  # as str.split has it
 _NO_WORDS = ("", "<s>", "</s>")  # a stop word's gap, and other tools' marks around a sentence
 
 
@@ -50,8 +51,8 @@ class Tokenizer:
         """All tokens, with "" for a stop word, and each sentence's offset among them."""
         if self.analyzer:
             return self.analyzer.tokens(sentences)
-        sizes = [len(sentence.split()) for sentence in sentences]
-        return " ".join(sentences).split(), offsets_of(sizes)
+        each = [sentence.split() for sentence in sentences]
+        return list(chain.from_iterable(each)), offsets_of(list(map(len, each)))
 
     def words(self, sentence: str) -> list[str]:
         if not isinstance(sentence, str):
@@ -78,9 +79,14 @@ class Tokenizer:
     def _numbered_directly(self, texts: pl.Series) -> Numbered:
         parts, sizes = [pl.Series(dtype=pl.String)], [np.empty(0, np.int64)]
         for some in _in_pieces(texts):
-            listed, offsets = self.split(some.to_list())
-            parts.append(pl.Series(listed, dtype=pl.String))
-            sizes.append(np.diff(offsets))
+            if self.analyzer:
+                listed, offsets = self.analyzer.tokens(some.to_list())
+                parts.append(pl.Series(listed, dtype=pl.String))
+                sizes.append(np.diff(offsets))
+            else:
+                lists = some.str.extract_all(_UNSPACED)
+                parts.append(lists.explode().drop_nulls())
+                sizes.append(lists.list.len().to_numpy())
         tokens = pl.concat(parts)
         is_word = ~tokens.is_in(_NO_WORDS)
         offsets = offsets_of(is_word.to_numpy())[offsets_of(np.concatenate(sizes))]

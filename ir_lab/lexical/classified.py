@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 from scipy.special import logsumexp
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.run import Run
 from ir_lab.core.spec import Spec
@@ -29,6 +30,7 @@ class _Classified(Spec, Stage):
     avoid: str | None = None
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         require_words(self.index)
         self.index.require_text(needed_by=self.name)
         self.require(isinstance(self.classifier, Classifier), "give it Classifier.load(path)")
@@ -48,9 +50,8 @@ class _Classified(Spec, Stage):
         """ln P(good | document) for each row. Each distinct document is classified once."""
         labels = np.array(self.classifier.labels)
         good = labels != str(self.avoid) if self.want is None else labels == str(self.want)
-        _, firsts, rows = np.unique(
-            self.index.docs(run.row_doc_ids), return_index=True, return_inverse=True
-        )
+        docs = self.index.docs(run.row_doc_ids)
+        _, firsts, rows = np.unique(docs, return_index=True, return_inverse=True)
         doc_ids, chances = run.row_doc_ids.gather(firsts), np.empty(len(firsts))
         for start in range(0, len(doc_ids), _DOCS_AT_ONCE):
             part = slice(start, start + _DOCS_AT_ONCE)

@@ -15,6 +15,7 @@ from ir_lab.lexical.bound import BoundScorer
 from ir_lab.lexical.models import JelinekMercer
 from ir_lab.lexical.queries import Queries
 from ir_lab.lexical.rescore import score_parts
+from ir_lab.lexical.running_text import require_words
 
 _LEAST_SHARE = 1e-4  # of either state
 _TOLERANCE = 1e-9
@@ -23,6 +24,9 @@ _MAX_STEPS = 10_000
 
 def fit_hmm(index: Index, topics: Topics, qrels: Qrels) -> JelinekMercer:
     """The scorer under which the topics are likeliest, given their relevant documents."""
+    require_words(index)
+    if not (isinstance(topics, Topics) and isinstance(qrels, Qrels)):
+        raise UserError("give fit_hmm an index, then Topics.read(path), then Qrels.read(path)")
     relevant = qrels.matched_to(topics.ids).select(topics.ids).frame.filter(pl.col("grade") > 0)
     pairs = relevant.filter(pl.col("doc_id").is_in(index.doc_ids.implode()))
     if 0 < len(pairs) < len(relevant):

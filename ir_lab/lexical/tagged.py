@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.run import Run
 from ir_lab.core.spec import Spec
@@ -28,10 +29,12 @@ class TagQueries(Spec, Stage):
     field: str | None = None
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(isinstance(self.tagger, Tagger), "give it Tagger.load(path)")
         self.require(self.term_weight >= -1, "term_weight must be -1 or more")
         others = min(self.phrase_weight, self.field_weight)
         self.require(others >= 0, "phrase_weight and field_weight must be 0 or more")
+        self.require(isinstance(self.types, str | None), "give types as one string, such as NP,VP")
         has_field = any(self._fields_by_type().values())
         self.require(has_field or not self.field_weight, "give field, or types such as ACTOR:cast")
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.nearest import best_places, cosine_blocks, unit_length
 from ir_lab.core.ragged import owners
@@ -56,7 +57,7 @@ class TermVectors:
         for block, cosines in cosine_blocks(self.centroids(queries), self.units):
             for query, own in zip(queries[block], cosines, strict=True):
                 own[[self.rows[term] for term in query if term in self.rows]] = 0
-                best = best_places(own, k) if own.any() else []
+                best = best_places(own, k)
                 yield {self.terms[row]: float(own[row]) for row in best if own[row] > 0}
 
 
@@ -66,6 +67,7 @@ class VectorStage(Spec, Stage):
     word_vectors: WordVectors = field(repr=False)
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         require_words(self.index)
         self.index.require_all_terms(needed_by=self.name)
         self.index.require_analyzer(needed_by=self.name)

@@ -49,7 +49,15 @@ def test_a_model_cuts_new_text_as_it_cut_its_own(tmp_path):
     assert ir.LanguageModel.load(tmp_path / "model").evaluate(["FLYING, Wings?"]).unknown == 0
 
 
-PARTS = [*" " * 4, *"\t\n\xa0\u3000.,'’-_1Iİé\u0301图书กา\0", "the", "Wings", "l", "s", "<s>"]
+PARTS = [
+    *" " * 4,
+    *"\t\n\x1c\x85\xa0\u3000.,'’-_1Iİé\u0301图书กา\0",
+    "the",
+    "Wings",
+    "l",
+    "s",
+    "<s>",
+]
 
 
 @pytest.mark.parametrize("language", [None, "en", "fr", "tr"])

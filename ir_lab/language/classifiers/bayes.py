@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import import_extra
 from ir_lab.language.classifiers.linear import LinearModel, Weighting
 
@@ -21,6 +22,7 @@ class NaiveBayes(LinearModel):
     alpha: float = 1.0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.alpha > 0, "alpha must be above 0")
         known = self.events in ("multinomial", "bernoulli")
         self.require(known, "events must be multinomial or bernoulli")

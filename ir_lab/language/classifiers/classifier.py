@@ -21,7 +21,7 @@ from ir_lab.language.agreement import Agreement
 KIND = "classifier"
 VERSION = 1
 MAX_LABELS = 1000
-_CHARACTERS_AT_ONCE = 1 << 24
+_CHARACTERS_AT_ONCE = 1 << 25
 
 
 class Decision(ABC):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import import_extra
 from ir_lab.language.classifiers.linear import LinearModel, Weighting
 
@@ -17,6 +18,7 @@ class MaxEnt(LinearModel):
     c: float = 100.0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.c > 0, "c must be above 0")
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import UserError
 from ir_lab.core.model_file import Arrays, Facts
 from ir_lab.core.nearest import best_places, cosine_blocks, unit_length
@@ -30,6 +31,7 @@ class NearestNeighbours(ClassifierModel):
     temperature: float = 0.05
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.k >= 1 and self.temperature > 0, "k and temperature must be above 0")
 
     def fit(self, examples: LabelledTexts, *, encoder: Any) -> Classifier:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ir_lab.core.arguments import require_counts
+from ir_lab.core.arguments import require_counts, require_numbers
 from ir_lab.core.executor import thread_count
 from ir_lab.core.model_file import Arrays
 from ir_lab.core.spec import Spec
@@ -39,6 +39,7 @@ class Architecture(Spec, ABC):
     order: int = 5
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(1 <= self.order <= MAX_ORDER, f"order must be from 1 to {MAX_ORDER}")
 
     def fit(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 KIND = "language model"
 VERSION = 1
-_TOKENS_AT_ONCE = 1 << 17
+_WORDS_AT_ONCE = 1 << 21  # those of contexts included
 
 
 class Part(NamedTuple):
@@ -135,10 +135,10 @@ class LanguageModel:
 
 
 def score_stream(architecture: "Architecture", arrays: Arrays, stream: Stream) -> np.ndarray:
-    scores = np.empty(len(stream))
+    scores, step = np.empty(len(stream)), _WORDS_AT_ONCE // architecture.order
     with progress("Scoring", len(stream)) as advance:
-        for start in range(0, len(stream), _TOKENS_AT_ONCE):
-            places = np.arange(start, min(start + _TOKENS_AT_ONCE, len(stream)))
+        for start in range(0, len(stream), step):
+            places = np.arange(start, min(start + step, len(stream)))
             contexts = stream.contexts(places, architecture.order - 1)
             scores[places] = architecture.log_probabilities(arrays, contexts, stream.tokens[places])
             advance(len(places))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.language.taggers.features import BIAS
 from ir_lab.language.taggers.model import Examples, TaggingModel
 
@@ -16,6 +17,7 @@ class NaiveBayesTagger(TaggingModel):
     alpha: float = 0.01
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.alpha > 0, "alpha must be above 0")
 
     def learn(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import import_extra
 from ir_lab.core.progress import progress
 from ir_lab.language.taggers.model import Examples, TaggingModel
@@ -30,6 +31,7 @@ class CRFTagger(TaggingModel):
     iterations: int = 100
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.c1 >= 0 and self.c2 >= 0, "c1 and c2 must be 0 or more")
         self.require(1 <= self.iterations <= 10**6, "iterations must be from 1 to 1,000,000")
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.language.taggers.features import column_names
 from ir_lab.language.taggers.model import Examples, TaggingModel
 
@@ -21,6 +22,7 @@ class HMMTagger(TaggingModel):
     alpha: float = 0.1
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.alpha > 0, "alpha must be above 0")
 
     def templates(self, n_columns: int) -> list[str]:

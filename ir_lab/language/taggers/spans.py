@@ -69,6 +69,5 @@ def span_agreement(true: pl.Series, predicted: pl.Series, offsets: np.ndarray) -
     wanted, found = token_spans(true, offsets), token_spans(predicted, offsets)
     correct = wanted.join(found, on=wanted.columns)
     n_right = int((true == predicted).sum())
-    return Agreement.of(
-        wanted["label"], found["label"], correct["label"], n_right, len(true), "tokens"
-    )
+    one, other, both = (spans["label"].to_list() for spans in (wanted, found, correct))
+    return Agreement.of(one, other, both, n_right, len(true), "tokens")

@@ -95,6 +95,8 @@ class Tagger:
                 )
             note(f"{is_new.sum():,} tokens have tags that were not seen in training: {new}")
         predicted = self.predict(sentences) if predicted is None else predicted
+        if not (isinstance(predicted, pl.Series) and len(predicted) == sentences.n_tokens):
+            raise UserError("`predicted` must be what `predict` gave for these sentences")
         return span_agreement(sentences.tags, predicted, sentences.offsets)
 
     def save(self, path: StrPath) -> None:

@@ -78,7 +78,9 @@ def _read_text(source: Source, limit: int | None) -> tuple[list[str], np.ndarray
     parts: list[np.ndarray] = []
     promised = dimensions = None
     for chunk in source.chunks():
-        lines = chunk.series().str.replace_all(r"[ \t]{2,}|\t", " ").str.strip_chars(" ")
+        lines = chunk.series().str.strip_chars(" \t")
+        if lines.str.contains_any(["\t", "  "]).any():
+            lines = lines.str.replace_all(r"[ \t]+", " ")
         rows = pl.DataFrame({"line": chunk.line_numbers, "text": lines}).filter(lines != "")
         if dimensions is None and rows.height:
             if sizes := re.fullmatch(r"([0-9]{1,12}) ([1-9][0-9]{0,5})", rows["text"][0]):

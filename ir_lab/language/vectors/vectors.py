@@ -35,12 +35,15 @@ class WordVectors:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "words", listed_texts(self.words))
-        object.__setattr__(self, "matrix", np.asarray(self.matrix, np.float32))
-        if self.matrix.ndim != 2 or len(self.matrix) != len(self.words):
+        matrix = np.asarray(self.matrix)
+        if matrix.ndim != 2 or len(matrix) != len(self.words):
             raise UserError(
                 f"{len(self.words):,} words need a matrix with a row for each, "
-                f"not one of shape {self.matrix.shape}"
+                f"not one of shape {matrix.shape}"
             )
+        if matrix.dtype.kind not in "fiu" or not np.isfinite(matrix.sum(dtype=np.float64)):
+            raise UserError("the vectors must hold only finite numbers")
+        object.__setattr__(self, "matrix", matrix.astype(np.float32, copy=False))
 
     @classmethod
     def load(
@@ -81,8 +84,8 @@ class WordVectors:
         if len(left := np.flatnonzero(rows < 0)):
             # Several tokens, or none, are no one word.
             tokens = [self.tokenizer.words(word) for word in wanted.gather(left)]
-            single = pl.Series([own[0] if len(own) == 1 else None for own in tokens], dtype=str)
-            rows[left] = _first_rows(self._spellings, single)
+            single = [own[0] if len(own) == 1 else None for own in tokens]
+            rows[left] = _first_rows(self._spellings, pl.Series(single, dtype=pl.String))
         return rows
 
     def similarity(self, first: str, second: str) -> float:

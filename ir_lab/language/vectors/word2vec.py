@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from ir_lab.core.arguments import require_counts
+from ir_lab.core.arguments import require_counts, require_numbers
 from ir_lab.core.errors import UserError, import_extra
 from ir_lab.core.executor import thread_count
 from ir_lab.core.progress import progress
@@ -35,6 +35,7 @@ class Word2Vec(Spec):
     rate: float = 0.05
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         sizes = (self.dimensions, self.window, self.negatives, self.min_count, self.epochs)
         self.require(min(sizes) >= 1, "its sizes and counts must be 1 or more")
         self.require(self.dimensions <= MAX_DIMENSIONS, f"the limit is {MAX_DIMENSIONS} dimensions")

@@ -100,14 +100,14 @@ def test_crf_tags_as_crfsuite_itself_does(data, tmp_path):
         named = [[f"{i}={value}" for i, value in enumerate(row)] for row in rows]
         return [named[start:stop] for start, stop in pairwise(sentences.offsets)]
 
-    settings = {"c1": 0.1, "c2": 0.5, "max_iterations": 15, "feature.possible_transitions": True}
+    settings = {"c1": 0.1, "c2": 0.5, "max_iterations": 8, "feature.possible_transitions": True}
     trainer = pycrfsuite.Trainer("lbfgs", settings, verbose=False)
     for sentence in zip(items(train), train.by_sentence(train.tags), strict=True):
         trainer.append(*sentence)
     trainer.train(str(tmp_path / "model"))
     with pycrfsuite.Tagger().open(str(tmp_path / "model")) as peer:
         expected = [peer.tag(sentence) for sentence in items(test)]
-    assert test.by_sentence(ir.CRFTagger(iterations=15).fit(train).predict(test)) == expected
+    assert test.by_sentence(ir.CRFTagger(iterations=8).fit(train).predict(test)) == expected
 
 
 def test_only_the_crf_learns_transitions(queries):

@@ -177,3 +177,9 @@ def test_todays_format_opens():
     loaded = ir.WordVectors.load(Path(__file__).parent / "fixtures" / "vectors-v1")
 
     assert (loaded.words, loaded.matrix.tolist()) == (["a", "é"], [[1, 2], [3, 4]])
+
+
+def test_the_first_of_a_words_spellings_is_found():
+    listed = ir.WordVectors(["Cat", "dog", "CAT", "dog"], np.eye(4))
+
+    assert listed.find(["CAT", "cat", "dog", "bird", "", " dog"]).tolist() == [2, 0, 1, -1, -1, 1]
