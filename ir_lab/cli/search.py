@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from ir_lab.core.qrels import Qrels
     from ir_lab.core.run import Run
     from ir_lab.core.topics import Topics
+
+# What ranks, its run in parts, and the topics as feedback left them.
+_Ranking = tuple[str, Iterator["Run"], "Topics"]
 
 
 def _dense_option(metavar: str, description: str) -> Any:
@@ -71,16 +74,9 @@ def search(
 ) -> None:
     """Rank the documents of a lexical, dense or Lucene index for each topic into a TREC run."""
     import ir_lab as ir
-    from ir_lab.core.artifact import LUCENE_KIND, kind_of
+    from ir_lab.core.artifact import DENSE_KIND, LUCENE_KIND, kind_of
     from ir_lab.formats.runs import write_run
 
-    loading = neural.given(encoder=encoder, device=device, trust_remote_code=trust_remote_code)
-    analysis = neural.given(language=language, stemmer=stemmer, stopwords=stopwords)
-    analysis |= neural.given(analyzed=analyzed)
-    kind = kind_of(index)
-    queries = ir.Topics.read(
-        topics, field=topic_field, numbering=topic_numbering, encoding=encoding
-    )
     if feedback is None:
         neural.refuse("judgments are for --feedback", feedback_qrels=feedback_qrels)
     if feedback_qrels is None:
@@ -88,41 +84,84 @@ def search(
         neural.refuse("there is no --feedback-qrels", **judged)
     if residual_qrels and residual_qrels.resolve() == Path(output).resolve():
         raise UserError(f"{output} is named for both outputs; give another name to write to")
-    if kind != "dense index":
-        unused = {"approximate": approximate, "query_vectors": query_vectors, **loading}
-        neural.refuse(f"{index} is not a dense index", **unused)
-    if kind != LUCENE_KIND:
-        neural.refuse(f"{index} is not a Lucene index", **analysis)
-    qrels, work = None, {"k": k, "threads": threads}
-    if kind == "dense index":
-        lexical = {"model": model, "feedback": feedback}
-        neural.refuse(f"{index} is a dense index, ranked by its encoder", **lexical)
-        method, parts = _dense(index, queries, approximate, query_vectors, loading, work)
-    elif kind == LUCENE_KIND:
-        unused = {"feedback_qrels": feedback_qrels, "cluster": cluster}
-        neural.refuse("Lucene searches on this machine, and without judgments", **unused)
-        opened = lucene.lucene_index(index, analysis)
-        stage = ir.LuceneRetrieve(opened, model, feedback=feedback, k=k, threads=threads)
-        method, parts = stage.method, stage.batches(queries)
-    else:
-        if feedback_qrels is not None:
-            qrels = ir.Qrels.read(feedback_qrels, format=qrels_format, encoding=encoding)
-        method, parts, queries = _lexical(index, queries, model, feedback, qrels, work)
+    kind = kind_of(index)
+    scoring = neural.given(model=model, feedback=feedback)
+    dense = neural.given(approximate=approximate, query_vectors=query_vectors, encoder=encoder)
+    dense |= neural.given(device=device, trust_remote_code=trust_remote_code)
+    analysis = neural.given(language=language, stemmer=stemmer, stopwords=stopwords)
+    analysis |= neural.given(analyzed=analyzed)
+    lexical = scoring | neural.given(feedback_qrels=feedback_qrels)
+    rankers: dict[str, tuple[Callable[..., _Ranking], dict[str, Any]]] = {
+        DENSE_KIND: (_dense, dense),
+        LUCENE_KIND: (_lucene, scoring | analysis),
+    }
+    rank, own = rankers.get(kind, (_lexical, lexical))
+    given = lexical | dense | analysis | neural.given(cluster=kind == LUCENE_KIND and cluster)
+    neural.refuse(f"{index} is a {kind}", **{n: v for n, v in given.items() if n not in own})
+
+    queries = ir.Topics.read(
+        topics, field=topic_field, numbering=topic_numbering, encoding=encoding
+    )
+    if feedback_qrels is not None:
+        own["feedback_qrels"] = ir.Qrels.read(
+            feedback_qrels, format=qrels_format, encoding=encoding
+        )
+    method, parts, queries = rank(index, queries, {"k": k, "threads": threads}, **own)
     write_run(parts, output)
     note(f"Wrote {output}: {len(queries):,} topics, ranked by {method}.")
-    if qrels is not None:
-        _write_residual(qrels, queries, residual_qrels)
+    if feedback_qrels is not None:
+        _write_residual(own["feedback_qrels"], queries, residual_qrels)
+
+
+def _lexical(
+    index: Path,
+    topics: "Topics",
+    work: dict[str, Any],
+    *,
+    model: str | None = None,
+    feedback: str | None = None,
+    feedback_qrels: "Qrels | None" = None,
+) -> _Ranking:
+    import ir_lab as ir
+    from ir_lab.lexical.choosing import scorer_from_spec
+
+    scorer = None if model is None else scorer_from_spec(model, run_files=True)
+    retrieve = ir.Retrieve(ir.Index.open(index), scorer, **work)
+    method = repr(retrieve.scorer)
+    if feedback is not None:
+        from ir_lab.lexical.feedback import feedback_from_spec
+
+        rewriter = feedback_from_spec(feedback, retrieve.index, qrels=feedback_qrels)
+        method, topics = f"{method} >> {rewriter!r}", rewriter.after(retrieve, topics)
+    parts = (replace(run, tag=method.replace(" ", "")) for run in retrieve.batches(topics))
+    return method, parts, topics
+
+
+def _lucene(
+    index: Path,
+    topics: "Topics",
+    work: dict[str, Any],
+    *,
+    model: str | None = None,
+    feedback: str | None = None,
+    **analysis: Any,
+) -> _Ranking:
+    import ir_lab as ir
+
+    opened = lucene.lucene_index(index, analysis)
+    stage = ir.LuceneRetrieve(opened, model, feedback=feedback, **work)
+    return stage.method, stage.batches(topics), topics
 
 
 def _dense(
     index: Path,
     topics: "Topics",
-    approximate: str | None,
-    query_vectors: Path | None,
-    loading: dict[str, Any],
     work: dict[str, Any],
-) -> tuple[str, Iterator["Run"]]:
-    """What ranks, and its run in parts."""
+    *,
+    approximate: str | None = None,
+    query_vectors: Path | None = None,
+    **loading: Any,
+) -> _Ranking:
     import ir_lab as ir
 
     dense = ir.VectorIndex.open(index)
@@ -134,31 +173,7 @@ def _dense(
         folder = loading.pop("encoder", None)
         loaded = dense.load_encoder(folder, threads=work["threads"], **loading)
         note("\n".join(loaded.settings.lines()))
-    return dense.tag, stage.batches(topics)
-
-
-def _lexical(
-    index: Path,
-    topics: "Topics",
-    model: str | None,
-    feedback: str | None,
-    qrels: "Qrels | None",
-    work: dict[str, Any],
-) -> tuple[str, Iterator["Run"], "Topics"]:
-    """What ranks, its run in parts, and the topics as feedback left them."""
-    import ir_lab as ir
-    from ir_lab.lexical.choosing import scorer_from_spec
-
-    scorer = None if model is None else scorer_from_spec(model, run_files=True)
-    retrieve = ir.Retrieve(ir.Index.open(index), scorer, **work)
-    method = repr(retrieve.scorer)
-    if feedback is not None:
-        from ir_lab.lexical.feedback import feedback_from_spec
-
-        rewriter = feedback_from_spec(feedback, retrieve.index, qrels=qrels)
-        method, topics = f"{method} >> {rewriter!r}", rewriter.after(retrieve, topics)
-    parts = (replace(run, tag=method.replace(" ", "")) for run in retrieve.batches(topics))
-    return method, parts, topics
+    return dense.tag, stage.batches(topics), topics
 
 
 def _write_residual(qrels: "Qrels", topics: "Topics", path: Path | None) -> None:

@@ -21,6 +21,7 @@ from ir_lab.core.errors import StrPath, UserError
 
 MANIFEST = "ir-lab.json"
 Manifest = dict[str, Any]
+DENSE_KIND = "dense index"
 LUCENE_KIND = "Lucene index"
 LUCENE_PREFIX = "irlab"  # starts the number, in base 36, of each file that Lucene writes for us
 _OURS = re.compile(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ir_lab.core.artifact import Draft, damaged, drafting, read_manifest
+from ir_lab.core.artifact import DENSE_KIND, Draft, damaged, drafting, read_manifest
 from ir_lab.core.catalog import places_of
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.pack import Pack, PackWriter
@@ -22,7 +22,6 @@ from ir_lab.dense.encoder import Encoded, Encoder, EncoderSettings
 from ir_lab.dense.models import run_tag
 from ir_lab.formats.documents import read_documents
 
-KIND = "dense index"
 FORMAT_VERSION = 1
 SIMILARITIES = ("dot", "cosine")
 # An encoder, its name, or a function to load it once the input is known to be good.
@@ -53,7 +52,9 @@ class VectorIndex:
 
     @classmethod
     def open(cls, path: StrPath) -> "VectorIndex":
-        return cls(Path(path).absolute(), read_manifest(path, kind=KIND, version=FORMAT_VERSION))
+        return cls(
+            Path(path).absolute(), read_manifest(path, kind=DENSE_KIND, version=FORMAT_VERSION)
+        )
 
     @classmethod
     def build(
@@ -264,7 +265,7 @@ def _commit(
         writer.add_strings("ids", doc_ids)
         name = writer.finish()
     draft.commit(
-        kind=KIND,
+        kind=DENSE_KIND,
         version=FORMAT_VERSION,
         parts=[name],
         vectors=name,
