@@ -160,7 +160,7 @@ class Run:
             raise UserError(f"the run has no topic {topic_id!r}")
         topic = self.topic_ids.index(topic_id)
         rows = slice(self.offsets[topic], self.offsets[topic + 1])
-        doc_ids = self.doc_ids.gather(self.docs[rows]).to_list()
+        doc_ids = self.doc_ids[self.docs[rows]].to_list()
         return Hits(map(Hit, doc_ids, self.scores[rows].tolist(), range(1, len(doc_ids) + 1)))
 
     def top(self, k: int) -> "Run":

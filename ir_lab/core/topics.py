@@ -75,7 +75,9 @@ class Topics:
     seen: tuple[tuple[str, ...], ...] | None = None
 
     def __post_init__(self) -> None:
-        ids = as_ids(pl.Series([str(topic_id) for topic_id in self.ids]), kind="topic")
+        ids = list(map(str, self.ids))
+        if " ".join(ids).split() != ids:  # a call into polars costs as much as a search
+            as_ids(pl.Series(ids), kind="topic")
         object.__setattr__(self, "ids", tuple(ids))
         object.__setattr__(self, "texts", tuple(self.texts))
         if any(column is not None and len(column) != len(self) for column in self._columns):
