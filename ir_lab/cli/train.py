@@ -1,7 +1,7 @@
 """`ir-lab train`: learn a ranker from clicks or labels."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -27,6 +27,10 @@ def train(
         str, _option("SPEC", "logged, none, a click model such as 'pbm(eta=1)', or a fitted one.")
     ] = "logged",
     clip: Annotated[float, _option("TAU", "The least propensity to divide by.")] = 0.0,
+    unseen: Annotated[
+        Literal["refuse", "irrelevant", "drop"],
+        Option(help="What to do if many candidates could not be seen.", case_sensitive=False),
+    ] = "refuse",
     threshold: Annotated[
         int | None, _option("GRADE", "The lowest relevant label.", show_default="weigh by label")
     ] = None,
@@ -78,6 +82,7 @@ def train(
         feedback,
         propensity=propensity,
         clip=clip,
+        unseen=unseen,
         threshold=threshold,
         validation=held_out,
         select_by=select_by,

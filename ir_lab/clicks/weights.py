@@ -8,7 +8,6 @@ import polars as pl
 from ir_lab.clicks.exposure import Exposure
 from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.propensities import Propensity, chosen_propensities
-from ir_lab.core.errors import note
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +46,6 @@ def click_weights(
         affine=affine,
     )
     shown, page_topics = log.shown, log.page_topics
-    if unseen := np.count_nonzero(shown & (seen.propensity == 0)):
-        note(
-            f"{unseen:,} of the {shown.sum():,} documents shown had no chance of being examined, "
-            "so they count as not relevant, which favours the logged order. Randomise that order."
-        )
     topics = log.pairs.select("topic_id").with_columns(
         pages=np.bincount(page_topics, minlength=pairs.height),
         clicks=np.bincount(page_topics[log.click_pages], minlength=pairs.height),

@@ -14,6 +14,7 @@ import polars as pl
 from ir_lab.clicks.rank_weights import DCG
 from ir_lab.clicks.simulation import simulate_clicks
 from ir_lab.clicks.users import PositionBased
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.run import Run
@@ -81,6 +82,12 @@ def click_study(
 
     The data are as `read_letor` returns them. A missing fold is a random fifth of `train`.
     """
+    for fold in (train, *(given for given in (validation, test) if given is not None)):
+        if not (isinstance(fold, tuple) and list(map(type, fold)) == [Run, Qrels]):
+            raise UserError(f"a fold is what read_letor returns, not {fold!r:.60}")
+    require_kind(Mapping, sweeps=sweeps)
+    require_kind(Iterable, seeds=seeds, **sweeps)
+    learners = [learners] if isinstance(learners, str | Learner) else learners
     base, seeds = base or Setting(), list(seeds)
     if unknown := set(sweeps) - set(SWEEPS):
         raise UserError.unknown("sweep", min(unknown), SWEEPS)

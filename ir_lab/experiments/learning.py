@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -114,6 +114,7 @@ class Train(Spec, Trainable):
     randomise: str | None = None
     propensity: str | Path = "logged"
     clip: float = 0.0
+    unseen: Literal["refuse", "irrelevant", "drop"] = "refuse"
     threshold: int | None = None
     seed: int = 0
 
@@ -130,7 +131,7 @@ class Train(Spec, Trainable):
         self.require(self.seed >= 0, "seed must be 0 or more")
         sizes = (size for size in (self.clicks, self.cutoff) if size is not None)
         self.require(min(sizes, default=1) >= 1, "clicks and cutoff must be 1 or more")
-        for_clicks = (self.clicks, self.cutoff, self.randomise, self.clip)
+        for_clicks = (self.clicks, self.cutoff, self.randomise, self.clip, self.unseen != "refuse")
         self.require(
             self.users is not None or not (any(for_clicks) or self.propensity != "logged"),
             "these settings are for clicks; add users, such as users='pbm(eta=1)'",
@@ -157,7 +158,12 @@ class Train(Spec, Trainable):
                 seed=self.seed,
             )
             ranker = self.learner.fit(
-                run, log, propensity=self.propensity, clip=self.clip, seed=self.seed
+                run,
+                log,
+                propensity=self.propensity,
+                clip=self.clip,
+                unseen=self.unseen,
+                seed=self.seed,
             )
             if folder:
                 log.write(folder / "clicks.parquet")

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.core.ids import first_repeat
 from ir_lab.core.progress import progress
@@ -75,6 +77,8 @@ def letor_from(source: Source) -> tuple[Run, Qrels]:
 
 def write_letor(run: Run, path: StrPath, qrels: Qrels | None = None) -> None:
     """Write the features of `run`, names first. A row without a judgment gets the label 0."""
+    require_kind(Run, run=run)
+    require_kind(str, PathLike, path=path)
     if run.features is None:
         raise UserError(f"{run!r} has no features to write; add them with ir.Features")
     names, values = run.features.names, run.features.values
@@ -103,6 +107,7 @@ def write_letor(run: Run, path: StrPath, qrels: Qrels | None = None) -> None:
 
 
 def _labels(run: Run, qrels: Qrels) -> pl.Series:
+    require_kind(Qrels, qrels=qrels)
     qrels = qrels.matched_to(run.topic_ids)
     grades = qrels.grades_of(run)
     if len(run) and grades.is_null().all():

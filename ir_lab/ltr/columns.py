@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ir_lab.core.errors import UserError, note
+from ir_lab.core.arguments import require_kind
+from ir_lab.core.errors import UserError, note, some_of
 from ir_lab.core.run import FeatureMatrix, Run
 from ir_lab.formats.letor import SparseFeatures
 
@@ -36,10 +37,10 @@ class Columns:
                 raise UserError(
                     f"the model has {len(self.names)} features and this data has "
                     f"{len(features.names)}, which do not match. Only in the model: "
-                    f"{_listed(missing)}. Only in the data: {_listed(extra)}. "
+                    f"{some_of(missing) or 'none'}. Only in the data: {some_of(extra) or 'none'}. "
                     "Make the features as for training, or train again on these"
                 )
-            note(f"Features {_listed(missing + extra)} are in one sparse file only; taken as 0.")
+            note(f"Features {some_of(missing + extra)} are in one sparse file only; taken as 0.")
         values = np.zeros((len(run), len(self.names)), features.values.dtype)
         for column, name in enumerate(self.names):
             if name not in missing:
@@ -48,6 +49,7 @@ class Columns:
 
 
 def _features(run: Run) -> FeatureMatrix:
+    require_kind(Run, run=run)
     if run.features is None or not run.features.names:
         raise UserError(
             f"{run!r} has no features; add them with `>> ir.Features(index)`, "
@@ -66,8 +68,3 @@ def _refuse_unusable(run: Run, features: FeatureMatrix) -> None:
         f"{run.row_doc_ids[int(row)]} of topic {run.topic_ids[run.row_topics[row]]}; "
         "features must be finite 32-bit numbers, so replace it"
     )
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return (", ".join(names[:5]) or "none") + more

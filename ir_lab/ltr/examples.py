@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,16 @@ import polars as pl
 from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.propensities import Propensity
 from ir_lab.clicks.weights import click_weights
-from ir_lab.core.errors import UserError, note
+from ir_lab.core.errors import UserError
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.ragged import offsets_of, pieces, spans
 from ir_lab.core.run import Run
 
-_BLOCK_ROWS = 2048  # so that a block of features stays in the cache
+BLOCK_ROWS = 2048  # so that a block of features stays in the cache
+# Randomised logging misses a few candidates by chance, which favours no ranking.
+TOLERATED_UNSEEN = 0.05
+
+Unseen = Literal["refuse", "irrelevant", "drop"]
 
 
 class Scaling(NamedTuple):
@@ -45,8 +49,11 @@ class Examples:
 
     @classmethod
     def of(cls, run: Run, values: np.ndarray, weights: np.ndarray) -> "Examples":
-        """The topics that can teach something: those with some weight and two candidates."""
-        pairs = _pairs(run).with_row_index().sort("topic_id", "doc_id")
+        """The topics that can teach something: those with some weight and two candidates.
+
+        A row whose weight is NaN is no candidate.
+        """
+        pairs = _pairs(run).with_row_index().filter(~np.isnan(weights)).sort("topic_id", "doc_id")
         topics = pairs["topic_id"].rle().struct.unnest()
         rows = pairs["index"].to_numpy().astype(np.int64)
         offsets = offsets_of(topics["len"].to_numpy())
@@ -98,7 +105,7 @@ class Examples:
         return features
 
     def _blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        for topics in pieces(self.offsets, _BLOCK_ROWS):
+        for topics in pieces(self.offsets, BLOCK_ROWS):
             rows = self.rows[self.offsets[topics.start] : self.offsets[topics.stop]]
             yield topics, self.values[rows].astype(np.float64, copy=False)
 
@@ -106,33 +113,38 @@ class Examples:
         return len(self.topic_ids)
 
 
-def weights_from_clicks(run: Run, log: ClickLog, propensity: Propensity, clip: float) -> np.ndarray:
-    """For each row of `run`, the sum of its clicks' inverse propensities."""
-    clicked = click_weights(log, propensity, clip=clip).pairs.filter(pl.col("clicks") > 0)
-    pairs = _pairs(run).with_row_index()
-    found = clicked.join(pairs, on=["topic_id", "doc_id"], how="left", maintain_order="left")
-    _refuse_missing(run, found)
-    return np.bincount(found["index"].to_numpy(), found["weight"].to_numpy(), len(run))
+def weights_from_clicks(
+    run: Run, log: ClickLog, propensity: Propensity, clip: float, unseen: Unseen = "refuse"
+) -> np.ndarray:
+    """For each row of `run`, the sum of its clicks' inverse propensities, or NaN to drop it."""
+    shown, pairs = click_weights(log, propensity, clip=clip).pairs, _pairs(run)
+    _refuse_missing(run, shown.filter(pl.col("clicks") > 0), pairs)
+    rows = pairs.join(shown, on=pairs.columns, how="left", maintain_order="left")
+    logged = rows.filter(pl.col("topic_id").is_in(log.topic_ids))["propensity"]
+    if unseen != "irrelevant":
+        _refuse_unseen(logged.drop_nulls() if unseen == "drop" else logged)
+    return rows["weight"].fill_null(np.nan if unseen == "drop" else 0).to_numpy()
 
 
-def tell_unshown(run: Run, log: ClickLog) -> None:
-    """No weight can make up for a candidate that was on no page, so say how many there are.
+def _refuse_unseen(propensities: pl.Series) -> None:
+    """No weight can make up for a candidate that had no chance. It is null if on no page."""
+    n_unshown, n_unread = propensities.null_count(), int((propensities == 0).sum())
+    if n_unshown + n_unread <= TOLERATED_UNSEEN * len(propensities):
+        return
+    # Which results a top-down user reaches depends on their relevance, so none may be dropped.
+    cause, dropping = "lie below where users always stopped", ""
+    if n_unshown > n_unread:
+        cause, dropping = "were on no page", ", or --unseen drop to learn from those shown alone"
+    raise UserError(
+        f"{max(n_unshown, n_unread):,} of the logged topics' {len(propensities):,} candidates "
+        f"{cause}, so their clicks cannot be corrected for bias. Log a random order "
+        "(`clicks simulate --randomise 'shuffle(depth=none)'`); or give --unseen irrelevant for a "
+        f"cautious ranker that stays near the logged one{dropping}"
+    )
 
-    They stay in as rivals. Without them a ranker has to guess at their kind, and can end up far
-    below the logged one.
-    """
-    shown = log.pairs.filter(log.shown)
-    candidates = _pairs(run).join(shown, on="topic_id", how="semi")
-    if n_unshown := candidates.join(shown, on=["topic_id", "doc_id"], how="anti").height:
-        note(
-            f"{n_unshown:,} of the logged topics' {candidates.height:,} candidates were on no "
-            "page. They count as not relevant, which biases the ranker towards the logged one. "
-            "To avoid that, log with randomisation that reaches below the cut-off."
-        )
 
-
-def _refuse_missing(run: Run, clicked: pl.DataFrame) -> None:
-    lost = clicked.filter(pl.col("index").is_null())
+def _refuse_missing(run: Run, clicked: pl.DataFrame, pairs: pl.DataFrame) -> None:
+    lost = clicked.join(pairs, on=pairs.columns, how="anti", maintain_order="left")
     if not lost.height:
         return
     topic_id, doc_id = lost.select("topic_id", "doc_id").row(0)

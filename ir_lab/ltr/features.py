@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.run import Run
 from ir_lab.core.stage import Stage
@@ -33,10 +34,17 @@ class Features(Stage):
         scorers: Iterable[Scorer | str] | None = None,
         runs: Mapping[str, Run | Stage] | None = None,
     ) -> None:
+        require_kind(Index, index=index)
+        require_kind(Mapping, runs=runs or {})
         self.index = index
         chosen = [scorer() for scorer in BASIC_SCORERS] if scorers is None else scorers
+        chosen = [chosen] if isinstance(chosen, str | Scorer) else chosen
         self.scorers = [scorer_from_spec(s) if isinstance(s, str) else s for s in chosen]
         self.runs = dict(runs or {})
+        for scorer in self.scorers:
+            require_kind(Scorer, scorer=scorer)
+        for source in self.runs.values():
+            require_kind(Run, Stage, run=source)
 
     def transform(self, topics: Topics, run: Run | None) -> tuple[Topics, Run]:
         run = self.candidates(run)

@@ -13,8 +13,7 @@ import numpy as np
 
 from ir_lab.core.jit import kernel
 from ir_lab.core.ragged import pieces, spans
-
-_BLOCK_ROWS = 2048  # so that a block of features stays in the cache
+from ir_lab.ltr.examples import BLOCK_ROWS
 
 
 class Sweep(NamedTuple):
@@ -38,7 +37,7 @@ class Hinges:
         self._offsets = np.array(offsets, np.int64)
         self._order = np.arange(offsets[-1])
         self._bands = np.zeros((offsets[-1], 2), np.int64)
-        self._blocks = pieces(self._offsets, _BLOCK_ROWS)
+        self._blocks = pieces(self._offsets, BLOCK_ROWS)
 
     def sweep(self, scores: np.ndarray, weights: np.ndarray, smoothing: float = 0.0) -> Sweep:
         """Row i's rank bound is 1 + H_i; the gradient is that of sum_i weights_i * H_i."""

@@ -2,20 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
 from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.propensities import Propensity
 from ir_lab.clicks.rank_weights import RankWeight, rank_weight
+from ir_lab.core.arguments import require_counts, require_kind
 from ir_lab.core.errors import UserError
+from ir_lab.core.ids import listed_ids
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.run import Run
 from ir_lab.core.spec import Spec
 from ir_lab.core.topics import Topics
 from ir_lab.ltr.columns import Columns
-from ir_lab.ltr.examples import Examples, tell_unshown, weights_from_clicks, weights_from_labels
+from ir_lab.ltr.examples import Examples, Unseen, weights_from_clicks, weights_from_labels
 from ir_lab.ltr.functions import ScoringFunction
 from ir_lab.ltr.objective import Selection
 from ir_lab.ltr.ranker import Ranker
@@ -46,6 +48,7 @@ class Learner(Spec, ABC):
         *,
         propensity: Propensity = "logged",
         clip: float = 0.0,
+        unseen: Unseen = "refuse",
         threshold: int | None = None,
         validation: Validation | None = None,
         select_by: str | RankWeight | None = None,
@@ -54,13 +57,20 @@ class Learner(Spec, ABC):
         """Train on the features of `run`, with a click log or with qrels as true labels.
 
         propensity, clip: as for `click_weights`. "none" gives the naive learner.
+        unseen: what to do if many candidates could not be seen, as below a cut-off: "refuse",
+            count them as "irrelevant" (as the naive learner does), or "drop" those on no page.
         threshold: with qrels, the lowest relevant grade. By default a row weighs its grade.
         validation: what decides C or the stopping point, and is not trained on: some topics of
             `run`, or another run with its feedback. By default, a random fifth of the topics.
         select_by: the measure for that, by unclipped IPS. By default, the learner's rank weight.
         """
-        if isinstance(feedback, Qrels) and (propensity != "logged" or clip):
-            raise UserError("true labels have no propensities; leave out propensity and clip")
+        require_counts(least=0, seed=seed, threshold=threshold or 0)
+        if unseen not in get_args(Unseen):
+            raise UserError.unknown("choice for unseen", unseen, get_args(Unseen))
+        if isinstance(feedback, Qrels) and (propensity != "logged" or clip or unseen != "refuse"):
+            raise UserError("true labels have no propensities; leave out propensity, clip, unseen")
+        if unseen == "refuse" and str(propensity).strip().lower() == "none":
+            unseen = "irrelevant"
         if isinstance(feedback, ClickLog) and threshold is not None:
             raise UserError("a threshold is for true labels, not clicks; leave it out")
         measure = rank_weight(select_by or self._loss)
@@ -68,8 +78,9 @@ class Learner(Spec, ABC):
         rng = np.random.default_rng(seed)
 
         def examples(run: Run, feedback: Feedback, clip: float) -> Examples:
+            require_kind(ClickLog, Qrels, feedback=feedback)
             if isinstance(feedback, ClickLog):
-                weights = weights_from_clicks(run, feedback, propensity, clip)
+                weights = weights_from_clicks(run, feedback, propensity, clip, unseen)
             else:
                 weights = weights_from_labels(run, feedback, threshold)
             return Examples.of(run, columns.values_of(run), weights)
@@ -77,8 +88,6 @@ class Learner(Spec, ABC):
         kind = "a click" if isinstance(feedback, ClickLog) else "a relevant document"
         every = examples(run, feedback, clip)
         _require_topics(every, f"no topic has {kind} among two or more candidates")
-        if isinstance(feedback, ClickLog):
-            tell_unshown(run, feedback)
         if validation is None and not self._selects:
             training, held_out = every, None
         elif isinstance(validation, tuple) and validation and isinstance(validation[0], Run):
@@ -101,6 +110,7 @@ class Learner(Spec, ABC):
         facts: dict[str, Any] = {"topics": len(every), "seed": int(seed)}
         if isinstance(feedback, ClickLog):
             facts |= {"clicks": feedback.n_clicks, "propensity": str(propensity), "clip": clip}
+            facts["unseen"] = unseen
         else:
             facts |= {"labels": "graded" if threshold is None else f"grade {threshold} and up"}
         if selection is not None:
@@ -132,7 +142,8 @@ def _held_out_ids(
     every: Examples, validation: Topics | Iterable[str] | None, rng: np.random.Generator
 ) -> list[str]:
     if validation is not None:
-        return list(validation.ids if isinstance(validation, Topics) else validation)
+        require_kind(Topics, Iterable, validation=validation)
+        return listed_ids(validation.ids if isinstance(validation, Topics) else validation)
     if len(every) < 2:
         raise UserError(
             "there is one topic to learn from, and none to hold out; add topics, "

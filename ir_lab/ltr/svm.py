@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ir_lab.clicks.rank_weights import RankWeight
 from ir_lab.core.progress import progress
@@ -19,6 +20,8 @@ from ir_lab.ltr.solver import RankingSvm
 # Powers of ten to try for C, in units of the loss of an untrained ranker.
 C_EXPONENTS = range(5)
 _LEAST_PROGRESS = 1e-3
+# With fewer feature values BLAS' threads gain nothing, and on a busy machine they wait in vain.
+_VALUES_FOR_THREADS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,11 @@ class SvmPropDCG(Learner):
         candidates = [self.c] if self.c else problem.candidate_cs()
         refits = selection is not None and every is not None
         solutions = {}
-        with progress(f"Training {self.name}", len(candidates) + refits) as advance:
+        is_large = len(training.rows) * len(scaling.mean) > _VALUES_FOR_THREADS
+        with (
+            threadpool_limits(None if is_large else 1, "blas"),
+            progress(f"Training {self.name}", len(candidates) + refits) as advance,
+        ):
             for c in candidates:
                 *_, w = problem.rounds(c, self.rounds)
                 solutions[c] = w

@@ -75,10 +75,10 @@ def test_a_propensity_too_small_to_divide_by_counts_as_zero(log_of):
         ir.click_weights(log_of(("q", "a b", "2", "1 1e-320")))
 
 
-def test_documents_that_could_not_be_seen_are_counted(log_of, caplog):
+def test_documents_that_could_not_be_seen_have_no_propensity(log_of):
     weights = ir.click_weights(log_of(("q", "a b", "1", "1 0")))
     assert weights.pairs["weight"].to_list() == [1, 0]
-    assert "1 of the 2 documents shown had no chance" in caplog.text
+    assert weights.pairs["propensity"].to_list() == [1, 0]
 
 
 @pytest.mark.parametrize(

@@ -54,16 +54,34 @@ def test_reported_estimate_is_unclipped_ips_of_the_returned_ranker(spec, logged)
     assert selection["estimate"] == max(estimate for _, estimate in selection["tried"])
 
 
-def test_it_says_when_candidates_were_on_no_page(made_up, caplog):
+def test_candidates_below_a_cutoff_are_refused_or_treated_as_asked(made_up):
     run, qrels = made_up()
-    topics, fit = run.topic_ids[:30], ir.SvmPropRank(c=1).fit
-    fit(run, ir.simulate_clicks(run, qrels, clicks=3000, cutoff=4).select(topics))
-    assert "240 of the logged topics' 360 candidates were on no page" in caplog.text
+    fit = ir.SvmPropRank(c=1).fit
+    log = ir.simulate_clicks(run, qrels, clicks=3000, cutoff=4).select(run.topic_ids[:30])
+    with pytest.raises(ir.UserError, match="240 of the logged topics' 360 candidates were on no"):
+        fit(run, log)
 
-    caplog.clear()
+    assert (
+        fit(run, log, unseen="drop").function.to_json() == fit(run.top(4), log).function.to_json()
+    )
+    cautious = fit(run, log, unseen="irrelevant", clip=1)
+    naive = fit(run, log, propensity="none")
+    assert cautious.function.coefficients == pytest.approx(naive.function.coefficients)
+
+
+def test_a_random_order_lets_a_cutoff_train_without_bias(made_up):
+    run, qrels = made_up()
     log = ir.simulate_clicks(run, qrels, clicks=10_000, cutoff=4, randomise="shuffle(depth=none)")
-    fit(run, log.select(topics))
-    assert not caplog.text
+    signal, decoy, _ = ir.SvmPropRank(c=1).fit(run, log).function.coefficients
+    assert abs(decoy) < signal / 5
+
+
+@pytest.mark.parametrize("unseen", ["refuse", "drop"])
+def test_results_that_a_cascade_never_reaches_cannot_be_dropped(made_up, unseen):
+    run, qrels = made_up()
+    log = ir.simulate_clicks(run, qrels, "cascade", clicks=3000)
+    with pytest.raises(ir.UserError, match=r"below where users always stopped.*logged one$"):
+        ir.SvmPropRank(c=1).fit(run, log, unseen=unseen)
 
 
 def test_named_validation_topics_are_not_trained_on(logged):
@@ -181,6 +199,10 @@ def test_data_that_cannot_teach_or_select_is_refused(logged, made_up):
         "unknown rank weight": lambda: ir.SvmPropDCG(c=1).fit(run, log, select_by="nDCG@10"),
         "labels have no propensities": lambda: fit(run, qrels, propensity="none"),
         "threshold is for true labels": lambda: fit(run, log, threshold=1),
+        "feedback must be a ClickLog or Qrels": lambda: fit(run, "log.parquet"),
+        "run must be a Run": lambda: fit((run, qrels), log),
+        "validation must be": lambda: fit(run, log, validation=0.2),
+        "unknown choice for unseen": lambda: fit(run, log, unseen=True),
         "no feature varies": lambda: fit(with_values(run, np.ones((len(run), 3))), log),
         "lower min_leaf": lambda: ir.LambdaMART(min_leaf=1000).fit(run, log),
     }.items():
