@@ -11,7 +11,7 @@ import numpy as np
 
 import ir_lab as ir
 from benchmarks.harness import WORK, best_seconds, data_folder, print_table
-from ir_lab.dense.encoder import unit_length
+from ir_lab.core.nearest import unit_length
 from ir_lab.formats.documents import read_documents
 
 # (number of texts, the batch sizes among which the library's best is sought)

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.neural import Device, Precision, TrustRemoteCode
+from ir_lab.cli.neural import Device, Precision, TrustRemoteCode, load_encoder
 from ir_lab.cli.options import Output, Threads
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding
 from ir_lab.core.atomic import writable_folder
-from ir_lab.core.errors import UserError, note
+from ir_lab.core.errors import UserError
 from ir_lab.core.tables import Format, Table, to_json
 
 bitext = Typer(help="Measure how well an encoder matches translations; mine and filter them.")
@@ -126,13 +126,8 @@ def filter_pairs(
 def _load(
     name: str, precision: str | None, device: str | None, threads: int | None, trusted: bool
 ) -> Any:
-    from ir_lab.dense.encoder import Encoder
-
-    encoder = Encoder(
-        name, precision=precision, device=device, threads=threads, trust_remote_code=trusted
-    )
-    note(f"Encoding with {encoder.name} in {encoder.precision} on {encoder.device}.")
-    return encoder
+    options = {"precision": precision, "device": device, "threads": threads}
+    return load_encoder(name, trust_remote_code=trusted, **options)
 
 
 def _check_outputs(*outputs: Path | None) -> None:

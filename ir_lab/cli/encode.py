@@ -1,7 +1,7 @@
 import time
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -10,9 +10,6 @@ from ir_lab.cli.options import Cluster, Output, Overwrite, Sources, Threads
 from ir_lab.cli.printing import print_table
 from ir_lab.cli.reading import Encoding, Fields
 from ir_lab.core.errors import UserError, note
-
-if TYPE_CHECKING:
-    from ir_lab.dense.encoder import Encoder
 
 _OWN = "Your own vectors, with a .npy file as SOURCE"
 
@@ -28,9 +25,7 @@ def encode(
             "or a folder.",
         ),
     ] = None,
-    passages: Annotated[
-        bool, Option("--passages", help="Split long documents, and score each by its best part.")
-    ] = False,
+    passages: neural.Passages = None,
     overwrite: Overwrite = False,
     threads: Threads = None,
     cluster: Cluster = None,
@@ -65,12 +60,13 @@ def encode(
         document_prefix=document_prefix,
         trust_remote_code=trust_remote_code,
     )
-    load = partial(_load, encoder, threads=threads, **options) if encoder else None
+    load = partial(neural.load_encoder, encoder, threads=threads, **options) if encoder else None
     shared: dict[str, Any] = {"overwrite": overwrite, "encoding": encoding}
     if ids or any(source.lower().endswith(".npy") for source in sources):
         if not ids or len(sources) > 1:
             raise UserError("give one .npy file of vectors, and the rows' ids with --ids FILE")
-        neural.refuse("these vectors are made already", passages=passages, fields=fields)
+        neural.refuse("these vectors are made already", fields=fields)
+        neural.refuse_passages("these vectors are made already", passages)
         if not load:
             neural.refuse("no --encoder is named", **options)
         built = VectorIndex.from_vectors(
@@ -82,14 +78,6 @@ def encode(
     else:
         raise UserError("name a model, such as --encoder minilm (English) or --encoder labse")
     print_table(built.summary())
-    if built.n_truncated:
+    if built.n_truncated and passages is None:
         note(f"{built.n_truncated:,} documents lost their end; --passages would keep it.")
     note(f"Wrote {output} in {time.perf_counter() - started:.1f} s.")
-
-
-def _load(name: str, **options: Any) -> "Encoder":
-    from ir_lab.dense.encoder import Encoder
-
-    encoder = Encoder(name, **options)
-    note(f"Loaded {encoder.name} on {encoder.device}, in {encoder.precision}.")
-    return encoder

@@ -56,7 +56,7 @@ def train(
     documents: Annotated[
         list[str] | None, _option(_JUDGED, "The collection; repeat it for several sources.")
     ] = None,
-    relevant: Annotated[int, _option(_JUDGED, "The lowest grade that is relevant.")] = 1,
+    threshold: Annotated[int, _option(_JUDGED, "The lowest grade that is relevant.")] = 1,
     run: Annotated[Path | None, _option(_JUDGED, "Draw hard negatives from this run.")] = None,
     depth: Annotated[int, _option(_JUDGED, "Draw from this many results.", min=1)] = 30,
     miner: Annotated[
@@ -77,7 +77,7 @@ def train(
     warmup: Warmup = Schedule.warmup,
     weight_decay: WeightDecay = Schedule.weight_decay,
     seed: Seed = 0,
-    memory: Annotated[
+    activations: Annotated[
         float | None,
         _option(
             _RESOURCES,
@@ -102,7 +102,7 @@ def train(
 
     loss = AdditiveMargin(margin, scale)
     schedule = Schedule(epochs, batch_size, learning_rate, warmup, weight_decay, seed)
-    resources = Resources(device, precision, memory, checkpoint_every)
+    resources = Resources(device, precision, activations, checkpoint_every)
     if hard_negatives and not (run or miner):
         raise UserError("hard negatives come from --run or --miner; give one of them")
     require_unused(output)
@@ -128,7 +128,7 @@ def train(
             run=ir.Run.read(run, encoding=encoding) if run else None,
             hard_negatives=hard_negatives if run else None,
             depth=depth,
-            relevant=relevant,
+            threshold=threshold,
             seed=seed,
             fields=fields,
             encoding=encoding,

@@ -46,6 +46,9 @@ def features(
             "--encoder", "Add this bi- or cross-encoder's scores.", metavar="NAME"
         ),
     ] = None,
+    passages: neural.Passages = None,
+    query_vectors: neural.QueryVectors = None,
+    moved_encoder: neural.MovedEncoder = None,
     device: neural.Device = None,
     trust_remote_code: neural.TrustRemoteCode = False,
     topic_field: reading.TopicField = None,
@@ -69,12 +72,18 @@ def features(
     loading = neural.given(device=device, trust_remote_code=trust_remote_code)
     if not (dense or encoder):
         neural.refuse("there is no --dense or --encoder", **loading)
+    stored = neural.given(query_vectors=query_vectors, moved_encoder=moved_encoder)
+    if len(dense or ()) != 1:
+        neural.refuse("there is not exactly one --dense", **stored)
+    if not encoder:
+        neural.refuse_passages("there is no --encoder", passages)
     for path in dense or ():
-        stage >>= ir.NeuralFeature(neural.dense_index(path, **loading))
+        vector_index, vectors = neural.dense_index(path, queries, **stored, **loading)
+        stage >>= ir.NeuralFeature(vector_index, query_vectors=vectors)
     for name in encoder or ():
         from ir_lab.dense.rerank import load_model
 
-        stage >>= ir.NeuralFeature(opened, load_model(name, **loading))
+        stage >>= ir.NeuralFeature(opened, load_model(name, **loading), passages=passages)
     described = stage.candidates(
         stage.transform(queries, candidates.top(k) if k else candidates)[1]
     )

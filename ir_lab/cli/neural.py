@@ -1,13 +1,16 @@
 """Options for loading a neural model. docs/dense.md explains them."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ir_lab.core.errors import UserError
+from ir_lab.core.errors import UserError, note
 
 if TYPE_CHECKING:
-    from ir_lab.dense.index import VectorIndex
+    from ir_lab.core.topics import Topics
+    from ir_lab.dense import index
+    from ir_lab.dense.encoder import Encoder
 
 
 def neural_option(name: str, description: str, **more: Any) -> Any:
@@ -45,6 +48,24 @@ DocumentPrefix = Annotated[
 TrustRemoteCode = Annotated[
     bool, neural_option("--trust-remote-code", "Run code that comes with the model.")
 ]
+Passages = Annotated[
+    bool | None,
+    neural_option(
+        "--passages/--truncate",
+        "Score a long document by its best part, or by its start.",
+        show_default="passages if most of the text would be cut",
+    ),
+]
+QueryVectors = Annotated[
+    Path | None,
+    neural_option(
+        "--query-vectors", "For a dense index: a .npy with a row for each topic.", metavar="FILE"
+    ),
+]
+MovedEncoder = Annotated[
+    str | None,
+    neural_option("--moved-encoder", "Where a dense index's encoder is now.", metavar="FOLDER"),
+]
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -60,10 +81,34 @@ def refuse(reason: str, **options: Any) -> None:
         raise UserError(f"{reason}; leave out {', '.join(names)}")
 
 
-def dense_index(path: str, **options: Any) -> "VectorIndex":
-    """Open a dense index, and load its encoder with `options`."""
-    from ir_lab.dense.index import VectorIndex
+def refuse_passages(reason: str, passages: bool | None) -> None:
+    refuse(reason, passages=passages is True, truncate=passages is False)
 
-    index = VectorIndex.open(path)
-    index.load_encoder(**options)
-    return index
+
+def dense_index(
+    path: str | Path,
+    topics: "Topics",
+    *,
+    query_vectors: Path | None = None,
+    moved_encoder: str | None = None,
+    threads: int | None = None,
+    **loading: Any,
+) -> "tuple[index.VectorIndex, index.QueryVectors | None]":
+    """Open a dense index, and read the topics' vectors or else load its encoder."""
+    from ir_lab.dense.index import VectorIndex
+    from ir_lab.dense.own_vectors import by_topic
+
+    opened = VectorIndex.open(path)
+    if query_vectors:
+        refuse("--query-vectors takes the encoder's place", moved_encoder=moved_encoder, **loading)
+        return opened, by_topic(query_vectors, topics)
+    note("\n".join(opened.load_encoder(moved_encoder, threads=threads, **loading).settings.lines()))
+    return opened, None
+
+
+def load_encoder(name: str, **options: Any) -> "Encoder":
+    from ir_lab.dense.encoder import Encoder
+
+    encoder = Encoder(name, **options)
+    note(f"Loaded {encoder.name} on {encoder.device}, in {encoder.precision}.")
+    return encoder

@@ -39,7 +39,15 @@ FURTHER_OUTPUTS = {
     "classify rerank": ("residual_qrels",),
 }
 # Options for which even a bare word, with no dot or slash, may name an input.
-INPUT_OPTIONS = ("qrels", "feedback_qrels", "topics", "stopwords", "encoder", "query_vectors")
+INPUT_OPTIONS = (
+    "qrels",
+    "feedback_qrels",
+    "topics",
+    "stopwords",
+    "encoder",
+    "moved_encoder",
+    "query_vectors",
+)
 
 Verb = Callable[..., None]
 _CODE = re.compile(r"(.+\.py):.+", re.DOTALL)

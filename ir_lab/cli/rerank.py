@@ -19,6 +19,9 @@ def rerank(
         Option("-k", min=1, help="Candidates of RUN for each topic.", show_default="all"),
     ] = None,
     threads: Threads = None,
+    passages: neural.Passages = None,
+    query_vectors: neural.QueryVectors = None,
+    moved_encoder: neural.MovedEncoder = None,
     device: neural.Device = None,
     precision: neural.Precision = None,
     revision: neural.Revision = None,
@@ -48,6 +51,11 @@ def rerank(
         query_prefix=query_prefix,
         document_prefix=document_prefix,
     )
+    stored = neural.given(query_vectors=query_vectors, moved_encoder=moved_encoder)
+    if len(arguments) != 3:
+        neural.refuse("there is no dense index", **stored)
+    if len(arguments) != 4:
+        neural.refuse_passages("no documents are read", passages)
     match arguments:
         case [model, features]:
             reads = {"topic_field": topic_field, "topic_numbering": topic_numbering}
@@ -60,12 +68,14 @@ def rerank(
             candidates = ir.Run.read(first, encoding=encoding)
             if len(scorer) == 1:
                 neural.refuse("a dense index holds its encoder's settings", **settings)
-                stage = ir.NeuralRerank(neural.dense_index(scorer[0], **running))
+                dense, vectors = neural.dense_index(scorer[0], queries, **stored, **running)
+                stage = ir.NeuralRerank(dense, query_vectors=vectors)
             else:
                 from ir_lab.dense.rerank import load_model
 
                 index = ir.Index.open(scorer[1])
-                stage = ir.NeuralRerank(index, load_model(scorer[0], **running, **settings))
+                loaded = load_model(scorer[0], **running, **settings)
+                stage = ir.NeuralRerank(index, loaded, passages=passages)
             run = stage.transform(queries, candidates.top(k) if k else candidates)[1]
         case _:
             raise UserError("give MODEL FEATURES, or ENCODER INDEX TOPICS RUN, or INDEX TOPICS RUN")

@@ -28,10 +28,6 @@ if TYPE_CHECKING:
 _Ranking = tuple[str, Iterator["Run"], "Topics"]
 
 
-def _dense_option(metavar: str, description: str) -> Any:
-    return Option(metavar=metavar, help=description, rich_help_panel="Dense indexes")
-
-
 def _feedback_option(metavar: str, description: str) -> Any:
     return Option(metavar=metavar, help=description, rich_help_panel="Feedback")
 
@@ -53,14 +49,13 @@ def search(
         Path | None, _feedback_option("FILE", "Write the judgments that are left, to evaluate by.")
     ] = None,
     approximate: Annotated[
-        str | None, _dense_option("SPEC", "Search by Faiss: 'ivf(probes=32)' or 'hnsw(ef=128)'.")
+        str | None,
+        neural.neural_option(
+            "--approximate", "Search by Faiss: 'ivf(probes=32)' or 'hnsw(ef=128)'.", metavar="SPEC"
+        ),
     ] = None,
-    query_vectors: Annotated[
-        Path | None, _dense_option("FILE", "A .npy file with a row for each topic, in order.")
-    ] = None,
-    encoder: Annotated[
-        str | None, _dense_option("FOLDER", "Where the index's encoder has moved to.")
-    ] = None,
+    query_vectors: neural.QueryVectors = None,
+    moved_encoder: neural.MovedEncoder = None,
     device: neural.Device = None,
     trust_remote_code: neural.TrustRemoteCode = False,
     language: lucene.Language = None,
@@ -86,7 +81,8 @@ def search(
         raise UserError(f"{output} is named for both outputs; give another name to write to")
     kind = kind_of(index)
     scoring = neural.given(model=model, feedback=feedback)
-    dense = neural.given(approximate=approximate, query_vectors=query_vectors, encoder=encoder)
+    dense = neural.given(approximate=approximate, query_vectors=query_vectors)
+    dense |= neural.given(moved_encoder=moved_encoder)
     dense |= neural.given(device=device, trust_remote_code=trust_remote_code)
     analysis = neural.given(language=language, stemmer=stemmer, stopwords=stopwords)
     analysis |= neural.given(analyzed=analyzed)
@@ -159,20 +155,12 @@ def _dense(
     work: dict[str, Any],
     *,
     approximate: str | None = None,
-    query_vectors: Path | None = None,
     **loading: Any,
 ) -> _Ranking:
     import ir_lab as ir
 
-    dense = ir.VectorIndex.open(index)
-    vectors = _by_topic(query_vectors, topics) if query_vectors else None
+    dense, vectors = neural.dense_index(index, topics, threads=work["threads"], **loading)
     stage = ir.DenseRetrieve(dense, approximate=approximate, query_vectors=vectors, **work)
-    if query_vectors:
-        neural.refuse("--query-vectors takes the encoder's place", **loading)
-    else:
-        folder = loading.pop("encoder", None)
-        loaded = dense.load_encoder(folder, threads=work["threads"], **loading)
-        note("\n".join(loaded.settings.lines()))
     return dense.tag, stage.batches(topics), topics
 
 
@@ -185,15 +173,3 @@ def _write_residual(qrels: "Qrels", topics: "Topics", path: Path | None) -> None
     left = residual_qrels(qrels, topics)
     left.write(path)
     note(f"Wrote {path}: {len(left.topic_ids):,} topics have relevant documents left.")
-
-
-def _by_topic(path: Path, topics: "Topics") -> dict[str, Any]:
-    from ir_lab.dense.own_vectors import as_matrix
-
-    matrix = as_matrix(path)
-    if len(matrix) != len(topics):
-        raise UserError(
-            f"{path} has {len(matrix):,} rows for {len(topics):,} topics; "
-            "give one for each topic, in the order of the topics' file"
-        )
-    return dict(zip(topics.ids, matrix, strict=True))

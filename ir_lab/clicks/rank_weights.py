@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ir_lab.core.arguments import require_kind
+from ir_lab.core.arguments import require_kind, require_numbers
 from ir_lab.core.errors import UserError
 from ir_lab.core.spec import Spec, build_spec
 
@@ -68,6 +68,7 @@ class DCG(RankWeight):
     k: int | None = None
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.k is None or self.k >= 1, "k must be 1 or more")
 
     def value(self, ranks: np.ndarray) -> np.ndarray:
@@ -91,6 +92,7 @@ class RBP(RankWeight):
     p: float = 0.8
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(0 < self.p < 1, "p must be above 0 and below 1")
 
     def value(self, ranks: np.ndarray) -> np.ndarray:
@@ -112,6 +114,7 @@ class Precision(RankWeight):
     k: int = 10
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.k >= 1, "k must be 1 or more")
 
     def value(self, ranks: np.ndarray) -> np.ndarray:

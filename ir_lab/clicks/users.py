@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ir_lab.core.arguments import require_kind
+from ir_lab.core.arguments import require_kind, require_numbers
 from ir_lab.core.errors import UserError
 from ir_lab.core.spec import Spec, build_spec
 
@@ -44,6 +44,7 @@ class ClickModel(Spec):
     eps_minus: float
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(
             0 <= self.eps_minus < self.eps_plus <= 1, "it needs 0 <= eps_minus < eps_plus <= 1"
         )

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.atomic import writable_folder
 from ir_lab.core.checksums import digest
 from ir_lab.core.errors import UserError, import_extra, note
@@ -34,6 +35,7 @@ class IVF(Spec):
     seed: int = 0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.lists is None or self.lists >= 1, "lists must be 1 or more")
         self.require(self.probes >= 1, "probes must be 1 or more")
         self.require(0 <= self.seed < 2**31, "seed must be from 0 to 2147483647")
@@ -59,6 +61,7 @@ class HNSW(Spec):
     ef: int = 128
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(2 <= self.m <= 1024, "m must be from 2 to 1024")
         self.require(self.ef >= 1, "ef must be 1 or more")
 

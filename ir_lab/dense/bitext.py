@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import listed_texts, require_kind
 from ir_lab.core.errors import StrPath, UserError, note
+from ir_lab.core.nearest import best_places, unit_length
 from ir_lab.core.run import checked_depth
-from ir_lab.dense.encoder import Encoder, unit_length
+from ir_lab.dense.encoder import Encoder
 from ir_lab.dense.exact import top_k
 from ir_lab.formats.bitext import read_pairs, write_pairs
 
@@ -39,12 +42,10 @@ class Bitext:
 
     @classmethod
     def from_texts(cls, sources: Iterable[str], targets: Iterable[str]) -> "Bitext":
-        columns = {"source": list(sources), "target": list(targets)}
+        columns = {"source": listed_texts(sources), "target": listed_texts(targets)}
         sizes = [len(column) for column in columns.values()]
         if sizes[0] != sizes[1]:
             raise UserError(f"{sizes[0]:,} sources and {sizes[1]:,} targets do not make pairs")
-        if not all(isinstance(text, str) for column in columns.values() for text in column):
-            raise UserError("each source and target must be a string")
         return cls(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)))
 
     @property
@@ -87,10 +88,11 @@ def evaluate_bitext(bitext: Bitext, encoder: Encoder) -> BitextAccuracy:
 
     A text that occurs twice is one candidate, so that no tie decides the result.
     """
+    require_kind(Bitext, bitext=bitext)
     if not len(bitext):
         raise UserError("there are no pairs to evaluate")
-    x, sources = distinct_vectors(encoder, bitext.sources)
-    y, targets = distinct_vectors(encoder, bitext.targets)
+    x, sources = _distinct_vectors(encoder, bitext.sources)
+    y, targets = _distinct_vectors(encoder, bitext.targets)
     forward = top_k(x, y, 1)[0][sources, 0] == targets
     backward = top_k(y, x, 1)[0][targets, 0] == sources
     return BitextAccuracy(float(forward.mean()), float(backward.mean()), len(bitext))
@@ -105,12 +107,16 @@ def filter_bitext(
     keep: float | None = None,
     k: int = NEIGHBOURS,
 ) -> Filtered:
-    """Keep the pairs that score `threshold` or more, or else the best share `keep` of them."""
+    """Keep the pairs that score `threshold` or more, or else the best share `keep` of them.
+
+    A target that merely copies its source scores 0.
+    """
+    require_kind(Bitext, bitext=bitext)
     if score not in THRESHOLDS:
         raise UserError.unknown("score", score, THRESHOLDS)
     if keep is not None and threshold is not None:
         raise UserError("give a threshold or a share to keep, not both")
-    if keep is not None and not 0 < keep <= 1:
+    if keep is not None and not (isinstance(keep, Real) and 0 < keep <= 1):
         raise UserError(f"the share to keep must be above 0 and at most 1, not {keep}")
     threshold = checked_threshold(THRESHOLDS[score] if threshold is None else threshold)
     if not len(bitext):
@@ -120,13 +126,15 @@ def filter_bitext(
     scores = np.empty(len(bitext))
     for block in range(n_blocks):
         scores[block::n_blocks] = _scores(bitext.frame[block::n_blocks], encoder, score, k)
+    source, target = (side.str.to_lowercase() for side in (bitext.sources, bitext.targets))
+    scores[(source == target).to_numpy()] = 0
     if keep is None:
         kept = scores >= threshold
         if kept.mean() < 0.5:
             note("Most pairs were dropped; check that the encoder knows both languages.")
     else:
         kept = np.zeros(len(scores), bool)
-        kept[np.argsort(-scores, kind="stable")[: round(keep * len(scores))]] = True
+        kept[best_places(scores, round(keep * len(scores)))] = True
     scored = bitext.frame.with_columns(score=scores)
     return Filtered(Bitext(scored.filter(kept)), Bitext(scored.filter(~kept)))
 
@@ -148,21 +156,27 @@ def neighbours(x: np.ndarray, y: np.ndarray, k: int) -> tuple[np.ndarray, np.nda
 
 
 def checked_threshold(threshold: float) -> float:
-    if np.isnan(threshold):
+    if not isinstance(threshold, Real) or np.isnan(threshold):
         raise UserError("the threshold must be a number")
     return threshold
 
 
-def distinct_vectors(encoder: Encoder, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def unit_vectors(encoder: Encoder, texts: pl.Series) -> np.ndarray:
+    if isinstance(encoder, str) or not hasattr(encoder, "encode"):
+        raise UserError(f"give an encoder, such as ir.Encoder('labse'), not {encoder!r:.60}")
+    return unit_length(encoder.encode(texts))
+
+
+def _distinct_vectors(encoder: Encoder, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """A unit vector for each distinct text, and each text's row among them."""
     distinct = texts.unique(maintain_order=True)
     rows = texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    return unit_length(encoder.encode(distinct)), rows
+    return unit_vectors(encoder, distinct), rows
 
 
 def _scores(pairs: pl.DataFrame, encoder: Encoder, score: Score, k: int) -> np.ndarray:
-    x, sources = distinct_vectors(encoder, pairs["source"])
-    y, targets = distinct_vectors(encoder, pairs["target"])
+    x, sources = _distinct_vectors(encoder, pairs["source"])
+    y, targets = _distinct_vectors(encoder, pairs["target"])
     cosines = np.einsum("ij,ij->i", x[sources], y[targets])
     if score == "cosine":
         return cosines

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import listed_texts, require_kind
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.dense.bitext import (
     NEIGHBOURS,
@@ -12,8 +13,9 @@ from ir_lab.dense.bitext import (
     checked_threshold,
     neighbours,
     ratio_margin,
+    unit_vectors,
 )
-from ir_lab.dense.encoder import Encoder, unit_length
+from ir_lab.dense.encoder import Encoder
 from ir_lab.formats.bitext import read_gold, read_sentences
 
 DEFAULT_THRESHOLD = 1.2
@@ -46,7 +48,10 @@ class MiningSet:
         cls, sources: list[str], targets: list[str], gold: Bitext | None = None
     ) -> "MiningSet":
         """The sentences are numbered from 1."""
-        tables = (pl.DataFrame({"text": side}, {"text": pl.String}) for side in (sources, targets))
+        tables = (
+            pl.DataFrame({"text": listed_texts(side)}, {"text": pl.String})
+            for side in (sources, targets)
+        )
         first, second = (table.with_row_index("id", 1).cast(pl.String) for table in tables)
         return cls(first, second, gold)
 
@@ -80,7 +85,9 @@ def mine_bitext(
     With `train`, the threshold is the one with the best F1 there. The gold pairs of `texts` only
     ever measure the result.
     """
+    require_kind(MiningSet, texts=texts)
     if train is not None:
+        require_kind(MiningSet, train=train)
         if threshold is not None:
             raise UserError("give a threshold or a training split to choose it on, not both")
         if train.gold is None:
@@ -107,7 +114,7 @@ def candidates(texts: MiningSet, encoder: Encoder, k: int) -> pl.DataFrame:
     sources, targets = (side.unique("text", keep="first", maintain_order=True) for side in sides)
     if sources.is_empty() or targets.is_empty():
         raise UserError("mining needs sentences in both languages")
-    x, y = (unit_length(encoder.encode(side["text"])) for side in (sources, targets))
+    x, y = (unit_vectors(encoder, side["text"]) for side in (sources, targets))
     rows, columns, scores = best_matches(x, y, k)
     return pl.DataFrame(
         {

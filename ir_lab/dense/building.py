@@ -50,6 +50,9 @@ class Spool:
         data = np.frombuffer(self._file.read(offsets[-1] - offsets[0]), np.uint8)
         return from_buffers(data, offsets - offsets[0]).to_list()
 
+    def texts_at(self, docs: np.ndarray) -> list[str]:
+        return [self.texts(slice(doc, doc + 1))[0] for doc in docs]
+
 
 def encode_chunks(spool: Spool, encoder: Encoder, passages: bool, staging: Path) -> list[Path]:
     """A saved pack for each chunk. Only those that `staging` lacks are encoded."""

@@ -8,13 +8,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ir_lab.core.arguments import listed_texts
 from ir_lab.core.device import choose_device, choose_precision
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.core.executor import thread_count
+from ir_lab.core.nearest import unit_length
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.dense.models import Checkpoint
 from ir_lab.dense.prefixes import model_prefixes
+from ir_lab.dense.tokens import Tokenizer, needs_passages
 
 Role = Literal["query", "document", "symmetric"]
 
@@ -112,13 +115,23 @@ class Encoder:
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """[n_texts, dimension], for texts compared with their like, such as translations."""
-        return self._encode_all(texts, "symmetric")
+        return self._encode_all(texts, "symmetric").vectors
 
     def encode_queries(self, texts: Iterable[str]) -> np.ndarray:
-        return self._encode_all(texts, "query")
+        return self._encode_all(texts, "query").vectors
 
     def encode_documents(self, texts: Iterable[str]) -> np.ndarray:
-        return self._encode_all(texts, "document")
+        return self._encode_all(texts, "document").vectors
+
+    def encode_passages(self, texts: Iterable[str]) -> Encoded:
+        """As `encode_documents`, with a vector for each window of a long text."""
+        return self._encode_all(texts, "document", passages=True)
+
+    def needs_passages(self, n_docs: int, texts_at: Callable[[np.ndarray], list[str]]) -> bool:
+        """Whether truncating would leave most of a collection's text unread."""
+        if self._tokenizer is None:
+            return False
+        return needs_passages(self._model.tokenizer, self._tokenizer.max_tokens, n_docs, texts_at)
 
     def encode_chunk(
         self,
@@ -153,7 +166,6 @@ class Encoder:
 
     def _prepare(self, threads: int) -> None:
         from ir_lab.dense.network import Network, lower_precision, reads_plain_tokens
-        from ir_lab.dense.tokens import Tokenizer
 
         self._tokenizer: Tokenizer | None = None
         if reads_plain_tokens(self._model):
@@ -162,21 +174,19 @@ class Encoder:
         else:
             lower_precision(self._model, self.precision)
 
-    def _encode_all(self, texts: Iterable[str], role: Role) -> np.ndarray:
-        if isinstance(texts, str):
-            raise UserError("give a list of texts, not one text")
-        texts = list(texts)
-        vectors, n_truncated = np.empty((len(texts), self.dimension), np.float32), 0
+    def _encode_all(self, texts: Iterable[str], role: Role, *, passages: bool = False) -> Encoded:
+        texts = listed_texts(texts)
+        parts = [Encoded(np.empty((0, self.dimension), np.float32), np.empty(0, np.int64), 0)]
         with progress("Encoding", len(texts)) as advance:
             for rows in chunks([len(text) for text in texts], self.device):
-                encoded = self.encode_chunk(texts[rows], role, advance)
-                vectors[rows] = encoded.vectors
-                n_truncated += encoded.n_truncated or 0
+                parts.append(self.encode_chunk(texts[rows], role, advance, passages=passages))
+        vectors, counts, truncated = zip(*parts, strict=True)
+        n_truncated = sum(filter(None, truncated))
         if n_truncated:
             kind = {"query": "queries", "document": "documents"}.get(role, "texts")
             limit = self.settings.max_tokens
             note(f"{n_truncated:,} of {len(texts):,} {kind} were truncated to {limit} tokens.")
-        return vectors
+        return Encoded(np.concatenate(vectors), np.concatenate(counts), n_truncated)
 
     def __repr__(self) -> str:
         return f"<Encoder {self.name}: {self.dimension} dimensions, {self.precision}>"
@@ -186,15 +196,6 @@ def chunks(lengths: Any, device: Any) -> list[slice]:
     """Consecutive texts to encode together, given their lengths in characters."""
     size = _CHUNK_CHARACTERS if device.type == "cpu" else _GPU_CHUNK_CHARACTERS
     return pieces(offsets_of(np.asarray(lengths, np.int64) + _CHARACTERS_PER_TEXT), size)
-
-
-def unit_length(vectors: np.ndarray) -> np.ndarray:
-    """
-    >>> unit_length(np.array([[3.0, 4.0], [0.0, 0.0]])).tolist()
-    [[0.6, 0.8], [0.0, 0.0]]
-    """
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)
 
 
 def _similarity(model: Any, name: str) -> str:

@@ -1,21 +1,24 @@
 """VectorIndex: a collection's vectors on disk, and how they were made."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.artifact import DENSE_KIND, Draft, damaged, drafting, read_manifest
 from ir_lab.core.catalog import places_of
-from ir_lab.core.errors import StrPath, UserError
+from ir_lab.core.errors import StrPath, UserError, some_of
 from ir_lab.core.pack import Pack, PackWriter
 from ir_lab.core.ragged import offsets_of, spans
 from ir_lab.core.tables import Figure, Table
+from ir_lab.core.topics import Topics
 from ir_lab.dense import own_vectors
 from ir_lab.dense.building import Spool, encode_chunks, kept_for_resuming, read_chunks
 from ir_lab.dense.encoder import Encoded, Encoder, EncoderSettings
@@ -26,6 +29,7 @@ FORMAT_VERSION = 1
 SIMILARITIES = ("dot", "cosine")
 # An encoder, its name, or a function to load it once the input is known to be good.
 EncoderSource = Encoder | StrPath | Callable[[], Encoder]
+QueryVectors = Mapping[str, np.ndarray]  # by topic id
 
 
 class VectorIndex:
@@ -63,13 +67,14 @@ class VectorIndex:
         path: StrPath,
         encoder: EncoderSource,
         *,
-        passages: bool = False,
+        passages: bool | None = None,
         overwrite: bool = False,
         **reading: Any,
     ) -> "VectorIndex":
         """Encode what `Index.build` takes. After an interruption, the same call resumes.
 
         With `passages`, a document past the encoder's limit is split, and scores as its best part.
+        By default that is done if truncating would leave most of the collection's text unread.
         """
         with (
             drafting(path, overwrite=overwrite, resumable=True) as draft,
@@ -78,6 +83,8 @@ class VectorIndex:
         ):
             spool = Spool(read_documents(sources, **reading), file)
             encoder = _loaded(encoder)
+            if passages is None:
+                passages = encoder.needs_passages(len(spool.sizes), spool.texts_at)
             chunks = read_chunks(encode_chunks(spool, encoder, passages, draft.staging))
             _commit(
                 draft, chunks, spool.doc_ids, spool.places, encoder, encoder.settings.similarity
@@ -144,7 +151,7 @@ class VectorIndex:
         if not name and Path(stored.name).is_absolute() and not Path(stored.name).is_dir():
             raise UserError(
                 f"{self.path} was encoded by {stored.name}, which is gone; "
-                "say where it is now with --encoder"
+                "say where it is now with --moved-encoder"
             )
         encoder = Encoder(
             name or stored.name,
@@ -158,9 +165,22 @@ class VectorIndex:
         self._encoder = encoder
         return encoder
 
-    def encode_queries(self, texts: Iterable[str]) -> np.ndarray:
-        """Vectors whose inner products with `vectors` are the index's similarity."""
-        return own_vectors.checked(self.encoder.encode_queries(texts), self.similarity)
+    def topic_vectors(self, topics: Topics, given: QueryVectors | None = None) -> np.ndarray:
+        """Rows whose inner products with `vectors` are the similarity: `given`, or else encoded."""
+        if not len(topics):
+            return np.empty((0, self.dimension), np.float32)
+        if given is None:
+            return own_vectors.checked(self.encoder.encode_queries(topics.texts), self.similarity)
+        require_kind(Mapping, query_vectors=given)
+        if lacking := [topic_id for topic_id in topics.ids if topic_id not in given]:
+            raise UserError(f"query_vectors has no vector for the topics {some_of(lacking)}")
+        queries = own_vectors.as_matrix([given[topic_id] for topic_id in topics.ids])
+        if queries.shape[1] != self.dimension:
+            raise UserError(
+                f"the topics' vectors have {queries.shape[1]} dimensions, and those of "
+                f"{self.path} have {self.dimension}; make both with one model"
+            )
+        return own_vectors.checked(queries, self.similarity)
 
     @property
     def tag(self) -> str:
@@ -242,7 +262,8 @@ class VectorIndex:
 def _loaded(encoder: EncoderSource) -> Encoder:
     if isinstance(encoder, Encoder):
         return encoder
-    return encoder() if callable(encoder) else Encoder(encoder)
+    # A sentence-transformers model is callable too, but no function that loads one.
+    return encoder() if isinstance(encoder, partial | FunctionType) else Encoder(encoder)  # type: ignore[arg-type]
 
 
 def _commit(

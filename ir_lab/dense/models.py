@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,8 @@ def full_name(name: StrPath) -> str:
     >>> full_name("LaBSE"), full_name("all-mpnet-base-v2")
     ('sentence-transformers/LaBSE', 'sentence-transformers/all-mpnet-base-v2')
     """
+    if not isinstance(name, str | PathLike):
+        raise UserError(f"a {type(name).__name__} does not name a model; {_CHOICES}")
     folder = Path(name).expanduser()
     if isinstance(name, str) and name.lower() in SHORT_NAMES:
         if (folder / "config.json").exists():
@@ -143,8 +147,8 @@ def run_tag(name: str, precision: str) -> str:
 
 
 def checked_max_tokens(max_tokens: int, capacity: int, name: str) -> int:
-    if not 8 <= max_tokens <= capacity:
-        raise UserError(f"{name} takes from 8 to {capacity} tokens, not {max_tokens}")
+    if not (isinstance(max_tokens, Integral) and 8 <= max_tokens <= capacity):
+        raise UserError(f"{name} takes from 8 to {capacity} tokens, not {max_tokens!r}")
     return max_tokens
 
 

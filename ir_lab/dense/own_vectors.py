@@ -9,10 +9,12 @@ import polars as pl
 
 from ir_lab.core.catalog import IdCollector
 from ir_lab.core.documents import DocumentBatch
-from ir_lab.core.errors import UserError
+from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.ids import as_ids
+from ir_lab.core.nearest import unit_length
 from ir_lab.core.progress import progress
-from ir_lab.dense.encoder import Encoded, unit_length
+from ir_lab.core.topics import Topics
+from ir_lab.dense.encoder import Encoded
 from ir_lab.formats.source import open_source
 
 _VALUES_AT_A_TIME = 1 << 22
@@ -39,6 +41,17 @@ def as_matrix(vectors: Any) -> np.ndarray:
             f"in the shape {matrix.shape}"
         )
     return matrix
+
+
+def by_topic(path: StrPath, topics: Topics) -> dict[str, np.ndarray]:
+    """From a .npy file with a row for each topic, in order."""
+    matrix = as_matrix(path)
+    if len(matrix) != len(topics):
+        raise UserError(
+            f"{path} has {len(matrix):,} rows for {len(topics):,} topics; "
+            "give one for each topic, in the order of the topics' file"
+        )
+    return dict(zip(topics.ids, matrix, strict=True))
 
 
 def checked(rows: np.ndarray, similarity: str, *, first_row: int = 0) -> np.ndarray:

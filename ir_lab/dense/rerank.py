@@ -1,19 +1,19 @@
 """Stages that score an earlier stage's candidates with an encoder."""
 
-from collections.abc import Iterable
-from os import PathLike
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError, some_of
-from ir_lab.core.ragged import pieces
+from ir_lab.core.ragged import offsets_of, pieces, spans
 from ir_lab.core.run import Run
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
 from ir_lab.dense.cross_encoder import CrossEncoder
 from ir_lab.dense.encoder import Encoder
-from ir_lab.dense.index import VectorIndex
+from ir_lab.dense.index import QueryVectors, VectorIndex
 from ir_lab.dense.models import Checkpoint, run_tag
 from ir_lab.index.index import Index
 
@@ -33,15 +33,29 @@ def load_model(name: StrPath, **options: Any) -> Encoder | CrossEncoder:
 
 class _Scoring(Stage):
     def __init__(
-        self, index: Index | VectorIndex, model: Encoder | CrossEncoder | StrPath | None = None
+        self,
+        index: Index | VectorIndex,
+        model: Encoder | CrossEncoder | StrPath | None = None,
+        *,
+        passages: bool | None = None,
+        query_vectors: QueryVectors | None = None,
     ) -> None:
-        if isinstance(index, VectorIndex) != (model is None):
+        """`passages` is for a model, as in `VectorIndex.build`; `query_vectors` is for a dense
+        index, as in `DenseRetrieve`.
+        """
+        require_kind(Index, VectorIndex, index=index)
+        is_dense = isinstance(index, VectorIndex)
+        if is_dense != (model is None):
             raise UserError(
                 "give a dense index alone, whose vectors are used, or else a model and a lexical "
                 "index, which holds the documents' text"
             )
+        if (passages if is_dense else query_vectors) is not None:
+            raise UserError("passages goes with a model, and query_vectors with a dense index")
+        self.passages, self.query_vectors = passages, query_vectors
         self.index = index
-        self.model = cast(Any, load_model(model) if isinstance(model, str | PathLike) else model)
+        is_loaded = model is None or hasattr(model, "precision")
+        self.model = cast(Any, model if is_loaded else load_model(model))  # type: ignore[arg-type]
         if isinstance(index, VectorIndex):
             self.tag = index.tag
         else:
@@ -55,14 +69,20 @@ class _Scoring(Stage):
                 f"the run has topics that were not given ({some_of(unknown)}); "
                 "use the topics that it was made from"
             )
-        queries = [texts[topic_id] for topic_id in run.topic_ids]
+        queries = Topics(run.topic_ids, tuple(texts[topic_id] for topic_id in run.topic_ids))
         if not len(run):
             return np.empty(0, np.float32)
-        if isinstance(self.index, VectorIndex):
-            return _stored_scores(self.index, queries, run)
-        self.index.docs(run.row_doc_ids)  # refuses a foreign document before the slow work
+        index, passages = self.index, self.passages
+        docs = index.docs(run.row_doc_ids)  # refuses a foreign document before the slow work
+        if isinstance(index, VectorIndex):
+            vectors = index.topic_vectors(queries, self.query_vectors)
+            return _best_products(vectors, run, lambda rows: index.vectors_of(docs[rows]))
+        if passages is None:  # by the collection, so that a score does not depend on the run
+            passages = self.model.needs_passages(
+                index.n_docs, lambda sample: index.texts(index.doc_ids.gather(sample))
+            )
         score = _cross_scores if isinstance(self.model, CrossEncoder) else _encoded_scores
-        return np.concatenate(list(score(self.model, self.index, queries, run)))
+        return score(self.model, index, queries.texts, run, passages)
 
 
 class NeuralRerank(_Scoring):
@@ -89,42 +109,44 @@ class NeuralFeature(_Scoring):
         return f"neural-feature({self.tag})"
 
 
-def _topic_rows(run: Run) -> Iterable[slice]:
-    return map(slice, run.offsets[:-1], run.offsets[1:])
-
-
-def _stored_scores(index: VectorIndex, queries: list[str], run: Run) -> np.ndarray:
-    docs = index.docs(run.row_doc_ids)
-    vectors = index.encode_queries(queries)
-    scores = np.empty(len(run), np.float32)
-    for query, rows in zip(vectors, _topic_rows(run), strict=True):
-        passages, offsets = index.vectors_of(docs[rows])
-        scores[rows] = np.maximum.reduceat(_products(passages, query), offsets[:-1])
-    return scores
-
-
 def _encoded_scores(
-    encoder: Encoder, index: Index, queries: list[str], run: Run
-) -> Iterable[np.ndarray]:
+    encoder: Encoder, index: Index, queries: Sequence[str], run: Run, passages: bool
+) -> np.ndarray:
     doc_ids = run.row_doc_ids
     distinct = doc_ids.unique().sort()
-    documents = encoder.encode_documents(index.texts(distinct))
-    docs = distinct.search_sorted(doc_ids).to_numpy()
-    for query, rows in zip(encoder.encode_queries(queries), _topic_rows(run), strict=True):
-        yield _products(documents[docs[rows]], query)
+    texts, docs = index.texts(distinct), distinct.search_sorted(doc_ids).to_numpy()
+    if passages:
+        vectors, counts, _ = encoder.encode_passages(texts)
+    else:
+        vectors, counts = encoder.encode_documents(texts), np.ones(len(texts), np.int64)
+    starts = offsets_of(counts)
+
+    def vectors_of(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        sizes = counts[docs[rows]]
+        return vectors[spans(starts[docs[rows]], sizes)], offsets_of(sizes)
+
+    return _best_products(encoder.encode_queries(queries), run, vectors_of)
 
 
 def _cross_scores(
-    model: CrossEncoder, index: Index, queries: list[str], run: Run
-) -> Iterable[np.ndarray]:
-    doc_ids, row_topics = run.row_doc_ids, run.row_topics
+    model: CrossEncoder, index: Index, queries: Sequence[str], run: Run, passages: bool
+) -> np.ndarray:
+    doc_ids, row_topics, scores = run.row_doc_ids, run.row_topics, np.empty(len(run), np.float32)
     for topics in pieces(run.offsets, _PAIRS_AT_A_TIME):
         rows = slice(run.offsets[topics.start], run.offsets[topics.stop])
-        yield model.score(
-            [queries[topic] for topic in row_topics[rows]], index.texts(doc_ids[rows])
-        )
+        asked = [queries[topic] for topic in row_topics[rows]]
+        scores[rows] = model.score(asked, index.texts(doc_ids[rows]), passages=passages)
+    return scores
 
 
-def _products(vectors: np.ndarray, query: np.ndarray) -> np.ndarray:
-    """Not by BLAS, whose sums depend on a row's place, so that equal documents tie."""
-    return np.einsum("ij,j->i", vectors, query)
+def _best_products(
+    queries: np.ndarray, run: Run, vectors_of: Callable[[slice], tuple[np.ndarray, np.ndarray]]
+) -> np.ndarray:
+    """Each row's best passage. `vectors_of` gives some rows' vectors, and offsets into them."""
+    scores = np.empty(len(run), np.float32)
+    for query, start, stop in zip(queries, run.offsets, run.offsets[1:], strict=False):
+        vectors, offsets = vectors_of(slice(start, stop))
+        # Not by BLAS, whose sums depend on a row's place, so that equal documents tie.
+        products = np.einsum("ij,j->i", vectors, query)
+        scores[start:stop] = np.maximum.reduceat(products, offsets[:-1])
+    return scores

@@ -1,11 +1,12 @@
 """The stage that ranks a vector index's documents."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
 
-from ir_lab.core.errors import UserError, note, some_of
+from ir_lab.core.arguments import require_kind
+from ir_lab.core.errors import UserError, note
 from ir_lab.core.executor import Advance, cluster_in_use, thread_count
 from ir_lab.core.hits import Hits
 from ir_lab.core.progress import progress
@@ -14,10 +15,9 @@ from ir_lab.core.shards import best_over_shards
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
 from ir_lab.core.topk import run_from_keys
-from ir_lab.dense import own_vectors
 from ir_lab.dense.approximate import ApproximateSearcher, method_from_spec, recall
 from ir_lab.dense.exact import best_keys
-from ir_lab.dense.index import VectorIndex
+from ir_lab.dense.index import QueryVectors, VectorIndex
 
 # Each batch of topics reads the vectors once. This bounds its memory.
 _MAX_BATCH_ROWS = 1 << 23
@@ -38,11 +38,12 @@ class DenseRetrieve(Stage):
         *,
         k: int = 1000,
         approximate: str | None = None,
-        query_vectors: Mapping[str, np.ndarray] | None = None,
+        query_vectors: QueryVectors | None = None,
         threads: int | None = None,
     ) -> None:
         if not isinstance(index, VectorIndex):
             raise UserError(f"{index!r} is not a VectorIndex; search a lexical one with Retrieve")
+        require_kind(str, approximate=approximate or "")
         self.index = index
         self.k = checked_depth(k)
         self.approximate = method_from_spec(approximate) if approximate else None
@@ -57,7 +58,7 @@ class DenseRetrieve(Stage):
         """The run for `topics` in consecutive parts, for writing in bounded memory."""
         if self.approximate and cluster_in_use.get():
             note(f"{self.approximate!r} is searched on this machine, not on the cluster.")
-        queries = self._vectors(topics)
+        queries = self.index.topic_vectors(topics, self.query_vectors)
         size = max(1, _MAX_BATCH_ROWS // min(self.k, self.index.n_docs))
         for start in range(0, max(len(topics), 1), size):
             yield self._rank(topics.ids[start : start + size], queries[start : start + size])
@@ -66,22 +67,7 @@ class DenseRetrieve(Stage):
 
     def search(self, text: str) -> Hits:
         """The results for one query."""
-        return self._rank(("1",), self.index.encode_queries([text])).hits("1")
-
-    def _vectors(self, topics: Topics) -> np.ndarray:
-        if not len(topics):
-            return np.empty((0, self.index.dimension), np.float32)
-        if self.query_vectors is None:
-            return self.index.encode_queries(topics.texts)
-        if lacking := [topic_id for topic_id in topics.ids if topic_id not in self.query_vectors]:
-            raise UserError(f"query_vectors has no vector for the topics {some_of(lacking)}")
-        queries = own_vectors.as_matrix([self.query_vectors[topic_id] for topic_id in topics.ids])
-        if queries.shape[1] != self.index.dimension:
-            raise UserError(
-                f"the topics' vectors have {queries.shape[1]} dimensions, and those of "
-                f"{self.index.path} have {self.index.dimension}; make both with one model"
-            )
-        return own_vectors.checked(queries, self.index.similarity)
+        return self._rank(("1",), self.index.topic_vectors(Topics(("1",), (text,)))).hits("1")
 
     def _rank(self, topic_ids: tuple[str, ...], queries: np.ndarray) -> Run:
         if self.approximate:

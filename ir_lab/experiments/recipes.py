@@ -107,5 +107,7 @@ def _spelled(stage: Any) -> str | None:
     if type(stage) is ir.DenseRetrieve:
         method = {"approximate": repr(stage.approximate)} if stage.approximate else {}
         return None if stage.query_vectors else format_spec("dense", {"k": stage.k, **method})
+    if stage.query_vectors or stage.passages is not None:
+        return None
     name = repr(stage).partition("(")[0]  # neural-rerank or neural-feature
     return format_spec(name, {"model": str(stage.model.name)} if stage.model else {})

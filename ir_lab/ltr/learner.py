@@ -9,7 +9,7 @@ import numpy as np
 from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.propensities import Propensity
 from ir_lab.clicks.rank_weights import RankWeight, rank_weight
-from ir_lab.core.arguments import require_counts, require_kind
+from ir_lab.core.arguments import require_counts, require_kind, require_numbers
 from ir_lab.core.errors import UserError
 from ir_lab.core.ids import listed_ids
 from ir_lab.core.qrels import Qrels
@@ -35,6 +35,7 @@ class Learner(Spec, ABC):
     setting: ClassVar[str]  # the name of what held-out topics decide
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         slopes = self._loss.derivative(np.arange(1.0, 1001.0))
         self.require(
             slopes[0] > 0 and slopes.min() >= 0 and np.diff(slopes).max() <= 1e-12 * slopes[0],

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import ir_lab as ir
+from ir_lab.core.nearest import unit_length
 from ir_lab.dense import bitext
 from ir_lab.dense.bitext_mining import best_matches, best_threshold, mining_quality
-from ir_lab.dense.encoder import unit_length
+
+ACCENTS = str.maketrans("aeiou", "áéíóú")
 
 
 def margins_by_definition(x, y, k):
@@ -23,9 +25,9 @@ def texts(make_texts):
 
 @pytest.fixture(scope="module")
 def noisy(texts):
-    """A text translates to itself, but every fourth target is another text."""
+    """Accents, which the model ignores, make a translation. Every fourth target is wrong."""
     targets = [texts[40 + n] if n % 4 == 0 else text for n, text in enumerate(texts[:40])]
-    return ir.Bitext.from_texts(texts[:40], targets)
+    return ir.Bitext.from_texts(texts[:40], [t.translate(ACCENTS) for t in targets])
 
 
 def test_accuracy_agrees_with_sentence_transformers(neural, tiny_model, tiny_encoder, texts):
@@ -71,8 +73,8 @@ def test_no_threshold_falls_between_equal_scores():
 
 
 def test_precision_recall_and_f1_by_hand():
-    gold = ir.Bitext.from_texts("abcde", "ABCDE")
-    quality = mining_quality(ir.Bitext.from_texts("abcx", "ABDX"), gold)
+    gold = ir.Bitext.from_texts([*"abcde"], [*"ABCDE"])
+    quality = mining_quality(ir.Bitext.from_texts([*"abcx"], [*"ABDX"]), gold)
     assert (quality.precision, quality.recall, quality.f1) == pytest.approx((2 / 4, 2 / 5, 4 / 9))
     assert mining_quality(ir.Bitext.from_texts([], []), gold).f1 == 0
 
@@ -110,7 +112,15 @@ def test_filter_scores_are_ratio_margins_within_interleaved_blocks(
 def test_filtering_drops_the_wrong_pairs_and_keeps_the_order(tiny_encoder, noisy, options):
     result = ir.filter_bitext(noisy, tiny_encoder, **options)
     assert result.dropped.sources.to_list() == noisy.sources[::4].to_list()
-    assert result.kept.sources.to_list() == [s for s, t in noisy.frame.rows() if s == t]
+    assert result.kept.sources.to_list() == [
+        s for s, t in noisy.frame.rows() if s.translate(ACCENTS) == t
+    ]
+
+
+def test_an_untranslated_copy_is_dropped(tiny_encoder):
+    pairs = ir.Bitext.from_texts(["ba ko", "zu"], ["Ba ko", "zú"])
+    result = ir.filter_bitext(pairs, tiny_encoder, score="cosine")
+    assert (result.dropped.frame.rows(), len(result.kept)) == ([("ba ko", "Ba ko", 0)], 1)
 
 
 @pytest.mark.parametrize(

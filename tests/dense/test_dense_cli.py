@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -72,6 +73,28 @@ def test_own_vectors_are_indexed_and_searched(ok):
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        "search dense topics.tsv",
+        "rerank dense topics.tsv first.trec",
+        "features lexical topics.tsv first.trec --dense dense",
+    ],
+)
+def test_a_dense_index_takes_a_moved_model_or_query_vectors(cli, ok, tiny_model, tmp_path, command):
+    topics, index = ir.Topics.read("topics.tsv"), ir.Index.build("docs.jsonl", "lexical")
+    ir.Retrieve(index).run(topics).write("first.trec")
+    dense = ir.VectorIndex.build("docs.jsonl", "dense", shutil.copytree(tiny_model, "model"))
+    np.save("topics.npy", dense.encoder.encode_queries(topics.texts))
+    ok(f"{command} -o before")
+    shutil.move("model", "moved")
+
+    assert "--moved-encoder" in cli(*command.split(), "-o", "after").err
+    for way in ("--moved-encoder moved", "--query-vectors topics.npy"):
+        ok(f"{command} {way} -o after")
+        assert (tmp_path / "after").read_text() == (tmp_path / "before").read_text()
+
+
+@pytest.mark.parametrize(
     ("command", "message"),
     [
         ("encode docs.jsonl", "name a model"),
@@ -91,6 +114,8 @@ def test_own_vectors_are_indexed_and_searched(ok):
             "search lexical topics.tsv --feedback rm3 --feedback-qrels q --residual-qrels out",
             "named for both outputs",
         ),
+        ("rerank own topics.tsv run --truncate", "leave out --truncate"),
+        ("rerank model.json features.txt --query-vectors topics.npy", "leave out --query-vectors"),
         ("rerank own", "give MODEL FEATURES, or"),
         ("rerank model.json features.txt --device cpu", "leave out --device"),
         ("search lexical topics.tsv --approximate ivf", "leave out --approximate"),

@@ -34,8 +34,30 @@ def test_cross_encoders_give_the_librarys_logits(neural, make_model, documents, 
         return reference.predict((TOPICS.to_dict()[topic], documents[doc]))
 
     for precision, tolerance in [("float32", 1e-4), ("bfloat16", 0.1)]:
-        stage = ir.NeuralRerank(index, ir.CrossEncoder(folder, precision=precision))
+        stage = ir.NeuralRerank(index, ir.CrossEncoder(folder, precision=precision), passages=False)
         assert_scores(stage.transform(TOPICS, RUN)[1], score, tolerance)
+
+
+@pytest.mark.parametrize("family", ["bert", "xlm-roberta"])
+def test_a_cross_encoder_scores_long_documents_by_their_best_part(
+    make_model, make_texts, tmp_path, family
+):
+    model = ir.CrossEncoder(make_model(family, labels=1), precision="float32")
+    words, query = make_texts(70, 1), "ba be bi bo bu"
+    index = ir.Index.build({"long": " ".join(words), "short": "ko"}, tmp_path / "index")
+    candidates = ir.Run.from_dict({"q": {"long": 1, "short": 0}})
+    _, run = ir.NeuralRerank(index, model).transform(ir.Topics.from_dict({"q": query}), candidates)
+
+    # The query and three special tokens leave 16 of the 24.
+    parts = [" ".join(words[start : start + 16]) for start in (0, 12, 24, 36, 48, 54)]
+    *scores, short = model.score([query] * 7, [*parts, "ko"])
+    assert run.to_dict()["q"] == pytest.approx({"long": max(scores), "short": short}, abs=1e-5)
+
+
+def test_a_query_that_leaves_no_room_for_passages_is_cut(tiny_cross_model, caplog):
+    model, pair = ir.CrossEncoder(tiny_cross_model), (["ba " * 30], ["ko " * 30])
+    assert model.score(*pair, passages=True) == model.score(*pair)
+    assert caplog.text.count("1 of 1 pairs were truncated") == 2
 
 
 def test_the_published_cross_encoder_prefers_the_answer(neural, caplog):
@@ -50,21 +72,21 @@ def test_the_published_cross_encoder_prefers_the_answer(neural, caplog):
     assert "1 of 2 pairs were truncated" in caplog.text
 
 
-@pytest.mark.parametrize("source", ["text", "vectors", "passages"])
+@pytest.mark.parametrize("source", ["text", "vectors"])
+@pytest.mark.parametrize("passages", [False, True])
 def test_bi_encoders_give_the_scores_of_dense_search(
-    tiny_encoder, documents, index, tmp_path, source
+    tiny_encoder, documents, index, tmp_path, source, passages
 ):
-    dense = ir.VectorIndex.build(
-        documents, tmp_path / "dense", tiny_encoder, passages=source == "passages"
-    )
+    dense = ir.VectorIndex.build(documents, tmp_path / "dense", tiny_encoder, passages=passages)
     searched = ir.DenseRetrieve(dense).run(TOPICS).to_dict()
     arguments = (index, tiny_encoder) if source == "text" else (dense,)
+    options = {"passages": passages} if source == "text" else {}
 
-    reranked = ir.NeuralRerank(*arguments).transform(TOPICS, RUN)[1]
+    reranked = ir.NeuralRerank(*arguments, **options).transform(TOPICS, RUN)[1]
     assert_scores(reranked, lambda topic, doc: searched[topic][doc])
     assert reranked.tag == "tiny.float32"
 
-    described = ir.NeuralFeature(*arguments).transform(TOPICS, RUN)[1]
+    described = ir.NeuralFeature(*arguments, **options).transform(TOPICS, RUN)[1]
     assert described.to_dict() == CANDIDATES
     for topic, doc, value in described.to_frame()["topic_id", "doc_id", "neural:tiny"].rows():
         assert value == pytest.approx(searched[topic][doc], abs=1e-4)

@@ -71,12 +71,24 @@ def test_passages_find_the_end_of_a_long_document(make_model, make_texts, tmp_pa
     start, end = " ".join(make_texts(70, 1)), " ".join(make_texts(22, 1, seed=1))
     documents = {"long": f"{start} {end}", "other": "ba be"}
     encoder = ir.Encoder(make_model(), precision="float32")
-    index = ir.VectorIndex.build(documents, tmp_path / "index", encoder, passages=True)
+    index = ir.VectorIndex.build(documents, tmp_path / "index", encoder)
 
     hits = ir.DenseRetrieve(index).search(end)
     assert [hit.doc_id for hit in hits] == ["long", "other"]
     assert hits[0].score == pytest.approx(1, abs=1e-5)
     assert index.n_truncated == 0
+
+
+@pytest.mark.parametrize(
+    ("n_words", "passages", "split"),
+    [(45, None, False), (47, None, True), (47, False, False), (45, True, True)],
+)
+def test_documents_are_split_if_most_would_go_unread(
+    tiny_encoder, tmp_path, n_words, passages, split
+):
+    documents = {"a": "ba " * n_words}  # with two special tokens, against a limit of 24
+    index = ir.VectorIndex.build(documents, tmp_path / "index", tiny_encoder, passages=passages)
+    assert (index.n_vectors > 1, index.n_truncated) == (split, not split)
 
 
 def test_a_resumed_index_is_the_unbroken_one(documents, tiny_model, unfinished, tmp_path):

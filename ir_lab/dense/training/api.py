@@ -6,6 +6,7 @@ from typing import Any, get_args
 import polars as pl
 import xxhash
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError, import_extra
 from ir_lab.core.spec import build_spec
 from ir_lab.dense.bitext import Bitext
@@ -39,6 +40,8 @@ def train_encoder(
     `start` is a model's name or folder, or a `Scratch`. It keeps its own pooling (the mean, for a
     bare transformer) unless `head` replaces that. After an interruption the same call resumes.
     """
+    require_kind(TrainingPairs, Bitext, pairs=pairs)
+    require_kind(AdditiveMargin, loss=loss or AdditiveMargin())
     _import_libraries()
     from ir_lab.dense.training.dual import DualEncoder, dual_encoder_model
     from ir_lab.dense.training.trainer import process
@@ -57,7 +60,7 @@ def train_encoder(
     with process(output, job, schedule or Schedule(), resources or Resources()) as this:
         resumed = this.resumed(found)
         model = dual_encoder_model(resumed or found, pairs, None if resumed else head, max_tokens)
-        objective = DualEncoder(model, pairs, loss, this.device, this.resources.memory)
+        objective = DualEncoder(model, pairs, loss, this.device, this.resources.activations)
         return this.fit(objective, model.transformers_model.config)
 
 
@@ -84,7 +87,9 @@ def pretrain_encoder(
 
     if not 0 < mask < 1:
         raise UserError(f"the share to mask must be between 0 and 1, not {mask}")
-    bitexts = [bitexts] if isinstance(bitexts, Bitext) else bitexts
+    bitexts = bitexts if isinstance(bitexts, list | tuple) else [bitexts]  # type: ignore[list-item]
+    for bitext in bitexts:
+        require_kind(Bitext, bitext=bitext)
     sentences, examples = examples_of(bitexts, texts, mlm=mlm, tlm=tlm)
     found = find_start(start)
     joined = examples.select(pl.concat_str(pl.all(), separator="\t", ignore_nulls=True)).to_series()

@@ -29,7 +29,7 @@ _CPU_TOKENS_PER_PASS = 1024
 
 
 class DualEncoder:
-    """The `Objective` of matching sources to targets. `memory` is as in `Resources`."""
+    """The `Objective` of matching sources to targets. `activations` is as in `Resources`."""
 
     def __init__(
         self,
@@ -37,12 +37,12 @@ class DualEncoder:
         pairs: TrainingPairs,
         loss: AdditiveMargin,
         device: torch.device,
-        memory: float | None,
+        activations: float | None,
     ) -> None:
         self.model, self.n_examples, self._pairs = model, len(pairs), pairs
         prefixes = model_prefixes(model, "")
         self._prefixes = prefixes[:2] if pairs.asymmetric else (prefixes.symmetric,) * 2
-        max_tokens = _tokens_that_fit(model.transformers_model.config, device, memory)
+        max_tokens = _tokens_that_fit(model.transformers_model.config, device, activations)
         per_pass = _CPU_TOKENS_PER_PASS if device.type == "cpu" else max_tokens
         self.loss = DualEncoderLoss(loss, pairs, max_tokens=max_tokens, tokens_per_pass=per_pass)
 

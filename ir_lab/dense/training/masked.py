@@ -14,6 +14,7 @@ from transformers import (
     DataCollatorForLanguageModeling,
 )
 
+from ir_lab.core.arguments import listed_texts
 from ir_lab.core.errors import UserError
 from ir_lab.dense.bitext import Bitext
 from ir_lab.dense.models import Checkpoint, checked_max_tokens
@@ -70,9 +71,7 @@ def examples_of(
     bitexts: Sequence[Bitext], texts: Iterable[str], *, mlm: bool, tlm: bool
 ) -> tuple[pl.Series, pl.DataFrame]:
     """All distinct sentences, and the examples of a `MaskedLanguageModel`."""
-    if isinstance(texts, str):
-        raise UserError("give a list of texts, not one text")
-    alone = pl.Series("first", list(texts), pl.String)
+    alone = pl.Series("first", listed_texts(texts), pl.String)
     if not mlm and (len(alone) or not tlm):
         raise UserError("without MLM there must be TLM, and it cannot use untranslated text")
     sides = [side.alias("first") for pairs in bitexts for side in (pairs.sources, pairs.targets)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import require_counts, require_kind
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.progress import progress
@@ -58,24 +59,31 @@ class TrainingPairs:
         run: Run | None = None,
         hard_negatives: int | None = None,
         depth: int = 30,
-        relevant: int = 1,
+        threshold: int = 1,
         seed: int = 0,
         fields: str | Sequence[str] | None = None,
         encoding: str = "utf-8",
     ) -> "TrainingPairs":
-        """A pair for each of the topics' documents with a grade of `relevant` or more.
+        """A pair for each of the topics' documents with a grade of `threshold` or more.
 
         With a `run`, each pair draws `hard_negatives` (1 by default) from the other documents in
         its topic's first `depth`. `documents` is whatever `Index.build` takes.
         """
+        require_kind(Topics, topics=topics)
+        require_kind(Qrels, qrels=qrels)
         if run is None and hard_negatives is not None:
             raise UserError("hard negatives are drawn from a run; give one")
-        width = 0 if run is None else _checked(1 if hard_negatives is None else hard_negatives)
-        judged = qrels.select(topics.ids).frame.filter(pl.col("grade") >= relevant)
+        width = 0
+        if run is not None:
+            require_kind(Run, run=run)
+            width = 1 if hard_negatives is None else hard_negatives
+            require_counts(hard_negatives=width)
+        qrels = qrels.matched_to(topics.ids)
+        judged = qrels.select(topics.ids).frame.filter(pl.col("grade") >= threshold)
         judged = judged.select("topic_id", "doc_id").sort(pl.all())
         if judged.is_empty():
             raise UserError(
-                f"none of the topics has a document with a grade of {relevant} or more; "
+                f"none of the topics has a document with a grade of {threshold} or more; "
                 "check that the topics and the qrels belong together"
             )
         wanted = judged.with_columns(negatives=pl.lit([], pl.List(pl.String)))
@@ -95,13 +103,14 @@ class TrainingPairs:
 
     def with_hard_negatives(self, encoder: Encoder, count: int = 1) -> "TrainingPairs":
         """Add, for each pair, the `count` wrong targets that `encoder` finds nearest its source."""
+        require_counts(hard_negatives=count)
         sources, source_of_row = np.unique(self.rows[:, 0], return_inverse=True)
         targets = np.unique(self.rows[:, 1])
         encodings = (encoder.encode_queries, encoder.encode_documents)
         encode_sources, encode_targets = encodings if self.asymmetric else (encoder.encode,) * 2
         # Deep enough to get past a source's own text and its matches.
         most_matches = np.bincount(self.matches >> 32)[sources].max()
-        depth = _checked(count) + 1 + min(most_matches, _MATCHES_TO_PASS)
+        depth = count + 1 + min(most_matches, _MATCHES_TO_PASS)
         nearest, _ = top_k(
             encode_sources(self.texts.gather(sources)),
             encode_targets(self.texts.gather(targets)),
@@ -138,12 +147,6 @@ class TrainingPairs:
         return f"<TrainingPairs: {len(self):,}, with {self.rows.shape[1] - 2} hard negatives each>"
 
 
-def _checked(hard_negatives: int) -> int:
-    if hard_negatives < 1:
-        raise UserError(f"hard negatives must number 1 or more, not {hard_negatives}")
-    return hard_negatives
-
-
 def _draw_negatives(judged: pl.DataFrame, run: Run, count: int, seed: int) -> pl.DataFrame:
     """`judged` with a list of `negatives`: up to `count` ids that are not relevant."""
     retrieved = run.to_frame().select(judged.columns)
@@ -154,7 +157,7 @@ def _draw_negatives(judged: pl.DataFrame, run: Run, count: int, seed: int) -> pl
     if lacking == topic_ids:
         raise UserError("the run has no wrong document for any of the topics; search for them")
     if lacking:
-        note(f"the run has no hard negatives for {len(lacking):,} of {len(topic_ids):,} topics")
+        note(f"The run has no hard negatives for {len(lacking):,} of {len(topic_ids):,} topics.")
     rng = np.random.default_rng(seed)
     drawn = [rng.permutation(pools.get(topic, []))[:count].tolist() for topic in judged["topic_id"]]
     return judged.with_columns(pl.Series("negatives", drawn, pl.List(pl.String)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import UserError
 from ir_lab.core.spec import Spec
 
@@ -24,6 +25,7 @@ class Scratch(Spec):
     lowercase: bool = True
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(min(self.layers, self.width, self.heads) >= 1, "sizes must be 1 or more")
         self.require(self.width % self.heads == 0, "width must be a multiple of heads")
         self.require(self.vocabulary >= 1, "vocabulary must be 1 or more")
@@ -42,6 +44,7 @@ class AdditiveMargin(Spec):
     scale: float = 100.0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(0 <= self.margin < 2, "margin must be at least 0 and below 2")
         self.require(0 < self.scale < math.inf, "scale must be above 0")
 
@@ -62,6 +65,7 @@ class Schedule(Spec):
     seed: int = 0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         for name in ("epochs", "learning_rate"):
             value = getattr(self, name)
             self.require(value is None or 0 < value < math.inf, f"{name} must be above 0")
@@ -79,18 +83,18 @@ class Schedule(Spec):
 class Resources:
     """Where and how the arithmetic is done.
 
-    `memory` is the gigabytes of activations that one process may hold: by default 2 on a
+    `activations` is the gigabytes of those that one process may hold: by default 2 on a
     processor and a third of a GPU. A batch that needs more is run in pieces.
     """
 
     device: str | None = None
     precision: str | None = None
-    memory: float | None = None
+    activations: float | None = None
     checkpoint_every: int = 500
 
     def __post_init__(self) -> None:
-        if self.memory is not None and not 0 < self.memory < math.inf:
-            raise UserError(f"memory must be above 0 gigabytes, not {self.memory}")
+        if self.activations is not None and not 0 < self.activations < math.inf:
+            raise UserError(f"activations must be above 0 gigabytes, not {self.activations}")
         if self.checkpoint_every < 1:
             raise UserError(f"checkpoint_every must be 1 or more, not {self.checkpoint_every}")
 

@@ -19,6 +19,7 @@ import transformers
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.device import choose_device, choose_precision
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.core.progress import progress
@@ -132,6 +133,8 @@ def process(
     output: StrPath, job: dict[str, Any], schedule: Schedule, resources: Resources
 ) -> Iterator[Process]:
     """Join the other processes, if torchrun started several, and claim `output`."""
+    require_kind(Schedule, schedule=schedule)
+    require_kind(Resources, resources=resources)
     device = choose_device(resources.device)
     if device.index is not None:
         raise UserError(
