@@ -17,7 +17,7 @@ from ir_lab.cli.options import (
     Threads,
 )
 from ir_lab.cli.printing import print_table
-from ir_lab.cli.reading import Encoding, Fields
+from ir_lab.cli.reading import Encoding, Fields, IdField
 from ir_lab.core.errors import UserError, note
 
 
@@ -43,12 +43,14 @@ def index(
     stemmer: Stemmer = None,
     stopwords: Stopwords = None,
     fields: Fields = None,
+    id_field: IdField = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Build an inverted index of a collection, with its text. The default language is en."""
     started = time.perf_counter()
     analysis = {"language": language, "stemmer": stemmer, "stopwords": stopwords}
-    shared: dict = {"threads": threads, "memory": memory, "fields": fields, "encoding": encoding}
+    reading = {"fields": fields, "id_field": id_field, "encoding": encoding}
+    shared: dict = {"threads": threads, "memory": memory, **reading}
     parts: dict = {"overwrite": overwrite, "positions": positions}
     if engine == "lucene":
         from ir_lab import LuceneAnalyzer, LuceneIndex

@@ -15,6 +15,10 @@ Encoding = Annotated[str, _option("--encoding", "NAME", "The files' encoding, su
 Fields = Annotated[
     str | None, _option("--fields", "NAMES", "The documents' fields to use, such as title,text.")
 ]
+# read_documents(id_field=...)
+IdField = Annotated[
+    str | None, _option("--id-field", "NAME", "The field or column that has the documents' ids.")
+]
 # Topics.read(field=...)
 TopicField = Annotated[
     str | None,

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from xopen import xopen
-
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.formats.source import (
     Source,
@@ -18,6 +17,7 @@ from ir_lab.formats.source import (
     open_file,
     open_source,
     uncompressed_name,
+    unpacked,
     unpacking,
 )
 
@@ -66,6 +66,7 @@ def member_names(path: StrPath) -> list[str]:
 def open_part(path: StrPath, part: re.Pattern[str] | None, *, encoding: str) -> Iterator[Source]:
     """Open a file, a file in an archive (`beir.zip/qrels/dev.tsv`), or the `part` of a folder or
     an archive that is named as TOPICS or QRELS are."""
+    require_kind(str, os.PathLike, path=path)
     path = Path(path)
     if part and is_container(path):
         path = path / _choose(path, part)
@@ -134,13 +135,15 @@ def _zip_members(path: Path, raw: IO[bytes]) -> Iterator[tuple[str, IO[bytes], i
 
 def _tar_members(path: Path, raw: IO[bytes]) -> Iterator[tuple[str, IO[bytes], int, float]]:
     size, total, done = path.stat().st_size, 0, 0
-    with xopen(raw, "rb", threads=0) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+    with unpacked(raw, str(path)) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
         for file in archive:
             total += file.size
             check_expansion(str(path), size, total)
             if file.isfile():
                 share, done = (raw.tell() - done) / size, raw.tell()
                 yield file.name, cast(IO[bytes], archive.extractfile(file)), file.size, share
+            elif file.islnk():
+                raise UserError(f"{path}: {file.name} is a hard link; unpack the archive first")
             elif not file.isdir():
                 note(f"{path}: skipped {file.name}, which is a link or a device")
         # Only the decompressor's last step shows that a file was cut short.

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.formats.archive import ABOUT, is_archive, member_names, members
 from ir_lab.formats.jsonl import is_json
+from ir_lab.formats.markup import visible_text
 from ir_lab.formats.parquet import is_parquet
 from ir_lab.formats.rows import Record, Rows, gather, listed
-from ir_lab.formats.sgml import first_element, visible_text
+from ir_lab.formats.sgml import first_element
 from ir_lab.formats.smart import is_smart
 from ir_lab.formats.source import Source, uncompressed_name
 from ir_lab.formats.squad import is_squad

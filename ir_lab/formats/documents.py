@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.formats import irds, smart
@@ -49,28 +50,39 @@ IN_MEMORY = "the documents given"
 
 
 def read_documents(
-    sources: Any, *, fields: str | Sequence[str] | None = None, encoding: str = "utf-8"
+    sources: Any,
+    *,
+    fields: str | Sequence[str] | None = None,
+    id_field: str | None = None,
+    encoding: str = "utf-8",
 ) -> Iterator[DocumentBatch]:
     """Read a file, folder, archive or `irds:NAME`, or a list of them.
 
     `sources` may instead be the documents themselves: dicts with the keys of JSONL, (id, text)
     pairs, a dict of texts by id, or a dataframe. `fields` names what to keep, as a list or with
-    commas. docs/formats.md gives each format's default.
+    commas, and `id_field` what holds the id. docs/formats.md gives each format's defaults.
 
     >>> [batch] = read_documents([{"_id": 7, "title": "Canal", "text": "Locks raise boats."}])
     >>> batch.ids.to_list(), batch.texts().to_list()
     (['7'], ['Canal\\nLocks raise boats.'])
     """
-    yield from DocumentReader(fields, encoding).read(sources)
+    yield from DocumentReader(fields=fields, id_field=id_field, encoding=encoding).read(sources)
 
 
 class DocumentReader:
     """Chooses each batch's ids and fields, and remembers which fields the collection has shown."""
 
-    def __init__(self, fields: str | Sequence[str] | None, encoding: str) -> None:
+    def __init__(
+        self,
+        *,
+        fields: str | Sequence[str] | None = None,
+        id_field: str | None = None,
+        encoding: str = "utf-8",
+    ) -> None:
         fields = None if fields is None else name_list(fields, "--fields")
         self._fields, self.encoding = fields, encoding
-        self._names = {*ID_NAMES, *(fields or ()), *map(plain, fields or TEXT_NAMES)}
+        self._id_field, self._ids = id_field, id_names(id_field)
+        self._names = {*self._ids, *(fields or ()), *map(plain, fields or TEXT_NAMES)}
         self._found: dict[str, None] = {}
         self._unread: dict[str, None] = {}
 
@@ -104,6 +116,9 @@ class DocumentReader:
         return self._batches(gather(self._objects(chain([first], items)), IN_MEMORY))
 
     def _paths(self, paths: list[Any]) -> Iterator[DocumentBatch]:
+        for path in paths:
+            if not isinstance(path, str | os.PathLike):
+                raise UserError(f"give paths or documents, not both; {quoted(path)} is no path")
         sizes = [_size(path) for path in paths]
         sizes = sizes if all(sizes) else [1] * len(paths)
         total = sum(sizes)
@@ -126,7 +141,7 @@ class DocumentReader:
         if irds.is_irds(path):
             # The same fields as in the SMART file that it is made from.
             default = smart.DEFAULT_FIELDS if str(path) == irds.CRANFIELD else TEXT_NAMES
-            names = self._names if self._fields else {*ID_NAMES, *default}
+            names = self._names if self._fields else {*self._ids, *default}
             yield from self._batches(irds.irds_rows(str(path), "docs", names), default)
         elif is_container(path):
             for part in collection_files(path, self.encoding):
@@ -145,13 +160,15 @@ class DocumentReader:
         def gathered(records: Iterable[Record]) -> Iterator[Rows]:
             return gather(records, source.name, lambda: source.position)
 
+        if self._id_field and kind in (Kind.SGML, Kind.SMART, Kind.SQUAD, Kind.TEXT, Kind.HTML):
+            raise UserError(f"{source.name} is {kind.value}, with ids of its own; drop --id-field")
         match kind:
             case Kind.JSON:
                 return self._batches(json_rows(source, self._names))
             case Kind.PARQUET:
                 return self._batches(parquet_rows(source, self._names))
             case Kind.SGML:
-                return self._batches(gathered(sgml_documents(source, self._fields)))
+                return self._batches(sgml_documents(source, self._fields))
             case Kind.SMART:
                 return self._batches(gathered(smart.smart_records(source)), smart.DEFAULT_FIELDS)
             case Kind.SQUAD:
@@ -164,13 +181,16 @@ class DocumentReader:
 
     def _table(self, source: Source) -> Iterator[DocumentBatch]:
         expected = "an id, a tab and the text, all on one line"
-        table = Table(source, {*self._names, *TEXT_NAMES}, expected=expected)
+        table = Table(source, {*self._names, *ID_NAMES, *TEXT_NAMES}, expected=expected)
         if table.has_header:
             return self._batches(table.rows())
-        columns = ["id", "text"] if len(table.columns) == 2 else ["id", *table.columns[1:]]
-        names = dict(zip(table.columns, columns, strict=True))
+        id_column = self._ids[0] if self._id_field else "1"
+        others = [column for column in table.columns if column != id_column]
+        names = {} if self._id_field else {id_column: "id"}
+        if len(others) == 1:
+            names[others.pop()] = "text"
         named = (replace(rows, cells=rows.cells.rename(names)) for rows in table.rows())
-        return self._batches(named, columns[1:])
+        return self._batches(named, others or ["text"])
 
     def _objects(self, items: Iterable[Any]) -> Iterator[Record]:
         def error(place: int, cause: str) -> UserError:
@@ -190,7 +210,7 @@ class DocumentReader:
         self, parts: Iterable[Rows], default: Collection[str] = TEXT_NAMES
     ) -> Iterator[DocumentBatch]:
         for rows in filter(len, parts):
-            ids = rows.ids(ID_NAMES, "document")
+            ids = document_ids(rows, self._id_field)
             fields = pl.DataFrame([c.fill_null("") for c in self._chosen(rows, ids, default)])
             sizes = pl.Series(np.sum([c.str.len_bytes().to_numpy() for c in fields], axis=0))
             rows.refuse(sizes > MAX_RECORD_BYTES, lambda _: too_long("document"))
@@ -218,6 +238,18 @@ class DocumentReader:
     def _lacking(self, fields: Sequence[str]) -> str:
         others = listed(self._found | self._unread)
         return f"the field {listed(fields)}; give --fields some of {others}"
+
+
+def id_names(id_field: str | None) -> tuple[str, ...]:
+    require_kind(str, type(None), id_field=id_field)
+    return ID_NAMES if id_field is None else (plain(id_field),)
+
+
+def document_ids(rows: Rows, id_field: str | None) -> pl.Series:
+    if rows.column(names := id_names(id_field)) is None:
+        what = f"field {id_field!r}" if id_field else "document id"
+        raise rows.error(0, f"found no {what} among {listed(rows.keys)}; choose with --id-field")
+    return rows.ids(names, "document")
 
 
 def _refuse_textless(rows: Rows, fields: Mapping[str, pl.Series], unread: list[str]) -> None:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Collection, Iterator
+from itertools import cycle
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,9 @@ from ir_lab.formats.source import Chunk, Source
 
 # Numbers keep their spelling, because they may be ids.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_MARK = re.compile(r"[ \t\r\n]*(.?)[ \t\r\n]*")
+_NEXT_ITEM = re.compile(r"[^\s,]")
+_SAMPLED_LINES = 64
 _BLOCK_BYTES = 1 << 20  # Arrow's scratch memory stays in use; a longer line takes the slow way
 
 
@@ -47,7 +51,7 @@ def json_rows(source: Source, names: Collection[str]) -> Iterator[Rows]:
 
 
 def _typed(chunk: Chunk, source: Source, names: Collection[str]) -> Rows | None:
-    """The quick way, for lines that all have the first one's keys and types.
+    """The quick way, for lines that have only the keys and types of a sample.
 
     Arrow, unlike polars, refuses a value of another type rather than convert it.
     """
@@ -56,12 +60,12 @@ def _typed(chunk: Chunk, source: Source, names: Collection[str]) -> Rows | None:
 
     types = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
     try:
-        first = json.loads(chunk.data[: chunk.data.index(b"\n", 0, _BLOCK_BYTES)])
-        unread = tuple(key for key in first if plain(key) not in names)
-        nested = [key for key in unread if isinstance(first[key], dict | list)]
-        schema = {k: types.get(type(v), pa.string()) for k, v in first.items() if k not in nested}
+        sample = _sample(chunk)
+        unread = tuple(key for key in sample if plain(key) not in names)
+        nested = [key for key in unread if isinstance(sample[key], dict | list)]
+        schema = {k: types.get(type(v), pa.string()) for k, v in sample.items() if k not in nested}
         # To pass over nested values Arrow must ignore all unknown keys, so watch for wanted ones.
-        absent = {form for n in names if nested for form in (n, n.title())} - set(first)
+        absent = {form for n in names if nested for form in (n, n.title())} - set(sample)
         table = arrow_json.read_json(
             pa.BufferReader(chunk.data),
             arrow_json.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES),
@@ -72,7 +76,7 @@ def _typed(chunk: Chunk, source: Source, names: Collection[str]) -> Rows | None:
         )
     except (ValueError, TypeError, AttributeError, RecursionError, pa.ArrowException):
         return None
-    cells = pl.DataFrame(table.select([key for key in first if key not in unread]))
+    cells = pl.DataFrame(table.select([key for key in sample if key not in unread]))
     if (
         cells.width < 2
         or cells.height != chunk.n_lines
@@ -82,6 +86,20 @@ def _typed(chunk: Chunk, source: Source, names: Collection[str]) -> Rows | None:
     ):
         return None
     return Rows(cells.cast(pl.String), source.name, chunk.line_numbers, chunk.progress, unread)
+
+
+def _sample(chunk: Chunk) -> dict[str, Any]:
+    """A value for each key of some lines from all over `chunk`, and not null if there is one."""
+    sample: dict[str, Any] = {}
+    step, start = len(chunk.data) // _SAMPLED_LINES, 0
+    while start < len(chunk.data):
+        end = chunk.data.index(b"\n", start, start + _BLOCK_BYTES)
+        item = json.loads(chunk.data[start:end])
+        sample |= {key: value for key, value in item.items() if sample.get(key) is None}
+        start = chunk.data.find(b"\n", max(end, start + step)) + 1 or len(chunk.data)
+    if len(sample) > 200:
+        raise ValueError("Arrow would make a column of each")
+    return sample
 
 
 def _exact(chunk: Chunk, source: Source, names: Collection[str]) -> Rows:
@@ -95,20 +113,52 @@ def _exact(chunk: Chunk, source: Source, names: Collection[str]) -> Rows:
 
 def _listed(source: Source, names: Collection[str]) -> Iterator[Record]:
     text = source.text()
-    if text.lstrip().startswith("["):
-        parse_json(text, source)  # so that only well-formed items are left to number
-        text = text.replace("[", " ", 1).rstrip()[:-1]
+    is_list = re.match(r"\s*\[", text)
+    values = items_within(text, source, _DECODER, ",", "]") if is_list else _in_a_row(text, source)
+    return (record_of(item, line, names, source.error) for line, item in values)
+
+
+def _in_a_row(text: str, source: Source) -> Iterator[tuple[int, Any]]:
     start, end, line = 0, 0, 1
-    while item_start := re.compile(r"[^\s,]").search(text, end):
+    while item_start := _NEXT_ITEM.search(text, end):
         line += text.count("\n", start, item_start.start())
         start = item_start.start()
-        try:
-            item, end = _DECODER.raw_decode(text, start)
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise _invalid(
-                error, source, line if isinstance(error, RecursionError) else 1
-            ) from None
-        yield record_of(item, line, names, source.error)
+        item, end = _value_at(start, line, text, source, _DECODER)
+        yield line, item
+
+
+def items_within(
+    text: str, source: Source, decoder: json.JSONDecoder, separators: str, closer: str
+) -> Iterator[tuple[int, Any]]:
+    """The lines and items of the one list in `text`, or the keys and values of the one object.
+
+    Only one item is held as Python objects at a time.
+    """
+    start, line, mark = 0, 1, _MARK.match(text)
+    assert mark
+    if re.compile(rf"\{closer}\s*\Z").match(text, mark.end()):
+        return
+    for separator in cycle(separators):
+        line += text.count("\n", start, mark.end())
+        start = mark.end()
+        item, end = _value_at(start, line, text, source, decoder)
+        mark = _MARK.match(text, end)
+        assert mark
+        ends = separator == "," and mark[1] == closer and mark.end() == len(text)
+        if not (ends or mark[1] == separator) or (separator == ":" and text[start] != '"'):
+            parse_json(text, source)  # which says what is wrong
+        yield line, item
+        if ends:
+            return
+
+
+def _value_at(
+    start: int, line: int, text: str, source: Source, decoder: json.JSONDecoder
+) -> tuple[Any, int]:
+    try:
+        return decoder.raw_decode(text, start)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise _invalid(error, source, line if isinstance(error, RecursionError) else 1) from None
 
 
 def record_of(

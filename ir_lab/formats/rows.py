@@ -31,7 +31,8 @@ def plain(name: str) -> str:
 
 def name_list(names: str | Sequence[str], option: str) -> list[str]:
     """An option's names, given with commas or as a list."""
-    listed = [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+    given = names.split(",") if isinstance(names, str) else names
+    listed = [str(name).strip() for name in given] if isinstance(given, Iterable) else []
     if not listed or not all(map(plain, listed)) or len(set(map(plain, listed))) < len(listed):
         raise UserError(f"{option} needs distinct names with commas between them, not {names!r}")
     return listed

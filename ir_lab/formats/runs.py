@@ -1,4 +1,4 @@
-"""Runs: TREC's six columns, MS MARCO's three, or a table with a header."""
+"""Runs: TREC's six columns, MS MARCO's three, a table with a header, or JSON."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +15,10 @@ from ir_lab.core.ids import first_repeat
 from ir_lab.core.ragged import owners, pieces, spans
 from ir_lab.core.run import Run
 from ir_lab.formats.archive import open_part
+from ir_lab.formats.jsonl import json_rows
+from ir_lab.formats.nested import is_nested, nested_rows
 from ir_lab.formats.pairs import DOC, TOPIC, numbers, refuse_comment_ids, trec_lines, twice
+from ir_lab.formats.parquet import is_parquet, parquet_rows
 from ir_lab.formats.rows import Rows, plain, quoted
 from ir_lab.formats.source import Source, writing
 from ir_lab.formats.table import Table
@@ -121,24 +124,23 @@ def _text(run: Run, topics: slice) -> memoryview:
 
 def _checked_rows(source: Source) -> Iterator[Rows]:
     """Rows in which "score" and "rank", whichever the file has, are numbers."""
-    if re.match(r'\s*\{\s*"[^"]*"\s*:', source.head):
-        raise UserError(
-            f"{source.name} is JSON; make a TREC run of it with Run.from_dict and write"
-        )
-    table = Table(source, _NAMES, words=True, ragged=True, expected=_EXPECTED)
-    if not table.has_header:
-        table.columns = _columns(table)
-    numeric = {name: pl.Float64 for name in table.columns if plain(name) in (*_SCORE, *_RANK)}
-    found = False
-    for rows in table.rows(numeric):
+    found, decimal_comma = False, False
+    if is_parquet(source):
+        parts = parquet_rows(source, _NAMES)
+    elif is_nested(source):
+        parts = nested_rows(source, "score")
+    elif re.match(r'\s*(\[\s*)?\{\s*"[^"\s]*"\s*:', source.head):  # whatever its name
+        parts = json_rows(source, _NAMES)
+    else:
+        table = Table(source, _NAMES, words=True, ragged=True, expected=_EXPECTED)
+        parts, decimal_comma = _table_rows(table), table.separator == ";"
+    for rows in filter(len, parts):
         found = True
-        if "rest" in rows.keys:
-            _refuse_extra_fields(rows, len(table.columns))
         values = {}
         if rows.column(_RANK) is not None:
             values["rank"] = numbers(rows, _RANK)
         if rows.column(_SCORE) is not None or not values:
-            values["score"] = numbers(rows, _SCORE, decimal_comma=table.separator == ";")
+            values["score"] = numbers(rows, _SCORE, decimal_comma=decimal_comma)
             if "rank" in values:
                 _refuse_swapped(rows, **values)
         else:
@@ -146,6 +148,16 @@ def _checked_rows(source: Source) -> Iterator[Rows]:
         yield replace(rows, cells=rows.cells.with_columns(**values))
     if not found:
         raise UserError(f"{source.name} holds no results")
+
+
+def _table_rows(table: Table) -> Iterator[Rows]:
+    if not table.has_header:
+        table.columns = _columns(table)
+    numeric = {name: pl.Float64 for name in table.columns if plain(name) in (*_SCORE, *_RANK)}
+    for rows in table.rows(numeric):
+        if "rest" in rows.keys:
+            _refuse_extra_fields(rows, len(table.columns))
+        yield rows
 
 
 def _columns(table: Table) -> list[str]:
@@ -214,9 +226,10 @@ def _repeat_within_topic(topics: np.ndarray, values: pl.Series) -> tuple[int, in
 def _part(rows: Rows) -> _Part:
     scores = rows.cells["score"] if "score" in rows.keys else 0 - rows.cells["rank"]
     first, last = rows.lines[[0, -1]].tolist()
+    is_range = last - first + 1 == len(rows) and (rows.lines[1:] != rows.lines[:-1]).all()
     return _Part(
         rows.ids(TOPIC, "topic").rle().struct.unnest(),
         rows.ids(DOC, "document"),
         scores.to_numpy(),
-        range(first, last + 1) if last - first < len(rows) else rows.lines,  # a range takes no room
+        range(first, last + 1) if is_range else rows.lines,  # a range takes no room
     )

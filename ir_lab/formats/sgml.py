@@ -1,21 +1,21 @@
-"""TREC's SGML, for documents and topics, and the text of HTML. None of it is strict XML."""
+"""TREC's SGML, for documents and topics."""
 
-import html
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import polars as pl
 
 from ir_lab.core.errors import note
-from ir_lab.formats.rows import Record, plain, quoted
-from ir_lab.formats.source import MAX_RECORD_BYTES, Source, too_long
+from ir_lab.formats.markup import TAG, visible_text, visible_texts
+from ir_lab.formats.rows import Record, Rows, plain, quoted, rows_of
+from ir_lab.formats.source import MAX_RECORD_BYTES, Chunk, Source, too_long
 
-# "if a<b and c>d" is text. No pattern scans past a "<", or damage would take quadratic time.
-_TAG = re.compile(r"<(?:/?[A-Za-z][\w.:-]*+(?:\s++\w*+\s*+/?|/|\s[^<>=]*+=[^<>]*+)?|[!?][^<>]*+)>")
-_UNSEEN = re.compile(r"<(?:(script|style|dochdr)\b[^<>]*>|!--)", re.IGNORECASE)
-_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
-_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|\w{1,32});")
-_TREC_ENTITIES = {"&hyph;": "-", "&blank;": " "}
-_DOCNO = re.compile(r"<docno\b[^<>]*>([^<]*)(?:</docno\s*>)?", re.IGNORECASE)
-_BOOKKEEPING = re.compile(r"<(docid|docoldno|fileid)>[^<]*</\1>", re.IGNORECASE)
+_DOCNO = re.compile(r"(?i)<docno(?:\s[^<>]*)?>([^<]*)(?:</docno\s*>)?")
+_BOOKKEEPING = "(?i)" + "|".join(f"<{n}>[^<]*</{n}>" for n in ("docid", "docoldno", "fileid"))
+_ID_ELEMENT = re.compile(r"(?i)<(?:docno|num)>")
 _ID_ATTRIBUTE = re.compile(r"""\s(?:number|id|docno|num)\s*=\s*["']?([^"'>]*)""", re.IGNORECASE)
 _ELEMENT = re.compile(r"<([A-Za-z][\w.:-]*+)(?:\s[^<>=]*+=[^<>]*+)?\s*>")
 _TOPIC_FIELDS = {
@@ -37,98 +37,123 @@ def first_element(source: Source, names: str) -> str | None:
     return found[1].lower() if found else None
 
 
-def visible_text(markup: str) -> str:
-    """The text that a reader would see.
-
-    >>> visible_text("<p>salt &amp; pepper<script>go()</script></p>")
-    'salt & pepper'
-    """
-    if "<" in markup:
-        if "<![" in markup:
-            markup = _CDATA.sub(lambda found: html.escape(found[1]), markup)
-        markup = _TAG.sub(" ", _without_unseen(markup))
-    if "&" in markup:
-        markup = _ENTITY.sub(lambda e: _TREC_ENTITIES.get(e[0]) or html.unescape(e[0]), markup)
-    return markup.strip()
+def _boundary(name: str) -> str:
+    return rf"<(/?){name}(?:\s[^<>]*)?>"
 
 
-def _without_unseen(markup: str) -> str:
-    kept, start, place, unclosed = [], 0, 0, set()
-    while opening := _UNSEEN.search(markup, place):
-        place = opening.end()
-        closer = f"</{opening[1].lower()}" if opening[1] else "-->"
-        if closer in unclosed or opening[0].endswith("/>"):
-            continue
-        if closing := re.compile(closer + r"(?:(?<=>)|\s*>)", re.IGNORECASE).search(markup, place):
-            kept.append(markup[start : opening.start()])
-            start = place = closing.end()
-        else:
-            unclosed.add(closer)
-    return " ".join([*kept, markup[start:]])
-
-
-def elements(source: Source, name: str) -> Iterator[tuple[int, str, str]]:
-    """The line, opening tag and contents of each element `name`. They may not nest."""
-    boundary = re.compile(rf"<(/?){name}(?:\s[^<>]*)?>", re.IGNORECASE)
-    opening, opened, stray = None, 0, []
-    parts: list[str] = []
+def _whole_elements(source: Source, name: str) -> Iterator[Chunk]:
+    """The file's chunks, cut again so that none ends within an element `name`."""
+    last_tag = re.compile(rf"(?is).*({_boundary(name)})".encode())
+    rest, line, progress = bytearray(), 1, 0.0  # `rest` is an element that has not ended yet
     for chunk in source.chunks():
-        text, line, place = chunk.data.decode(), chunk.first_line, 0
-        for tag in boundary.finditer(text):
-            between = text[place : tag.start()]
-            if opening is None and opened and not between.isspace() and visible_text(between):
-                stray.append(line + between[: len(between) - len(between.lstrip())].count("\n"))
+        tag, progress = last_tag.match(chunk.data), progress + chunk.progress
+        cut = tag.start(1) if tag and not tag[2] else len(chunk.data) if tag or not rest else 0
+        if cut or tag:
+            next_line = chunk.first_line + chunk.n_lines - chunk.data.count(b"\n", cut)
+            data = b"".join([rest, memoryview(chunk.data)[:cut]])
+            yield Chunk(data, line, next_line - line, progress)
+            rest, line, progress = bytearray(), next_line, 0.0
+        rest += chunk.data[cut:]
+        if len(rest) > MAX_RECORD_BYTES:
+            raise source.error(line, too_long(f"<{name}>"))
+    if rest:
+        raise source.error(line, f"this <{name}> is not closed; the file may be cut short")
+
+
+def _elements(source: Source, chunk: Chunk, name: str) -> Iterator[tuple[int, str, str]]:
+    """The line, opening tag and contents of each element `name`. They may not nest."""
+    text, line, place = chunk.data.decode(), chunk.first_line, 0
+    opening, opened, stray = None, 0, []
+    unclosed = f"this <{name}> is not closed; add </{name}>"
+    for tag in chain(re.finditer(_boundary(name), text, re.IGNORECASE), [None]):
+        between = text[place : tag.start() if tag else len(text)]
+        if tag and tag[1] and not opening:
             line += between.count("\n")
-            if opening and tag[1]:
-                yield opened, opening, "".join([*parts, between])
-                opening, parts = None, []
-            elif opening:
-                raise source.error(opened, f"this <{name}> is not closed; add </{name}>")
-            elif tag[1]:
-                raise source.error(line, f"this </{name}> closes nothing; add <{name}> above it")
-            else:
-                opening, opened = tag[0], line
-            line += tag[0].count("\n")
-            place = tag.end()
+            raise source.error(line, f"this </{name}> closes nothing; add <{name}> above it")
         if opening:
-            parts.append(text[place:])
-            if sum(map(len, parts)) > MAX_RECORD_BYTES:
-                raise source.error(opened, too_long(f"<{name}>"))
-        elif opened and visible_text(text[place:]):
-            stray.append(line)
-    if opening:
-        raise source.error(opened, f"this <{name}> is not closed; the file may be cut short")
+            if not (tag and tag[1]):
+                raise source.error(opened, unclosed)
+            yield opened, opening, between
+        elif not between.isspace():
+            if lost := _ID_ELEMENT.search(between):
+                line += between.count("\n", 0, lost.start())
+                raise source.error(line, f"this {lost[0]} is in no <{name}>; put it in one")
+            if (opened or line > 1) and visible_text(between):  # remarks may come first
+                stray.append(line + between[: len(between) - len(between.lstrip())].count("\n"))
+        if tag:
+            line += between.count("\n")
+            opening, opened = (None, opened) if opening else (tag[0], line)
+            line, place = line + tag[0].count("\n"), tag.end()
     if stray:
         note(f"{source.name}, line {stray[0]}: skipped text that is outside any <{name}>")
 
 
-def sgml_documents(source: Source, fields: Sequence[str] | None) -> Iterator[Record]:
+def sgml_documents(source: Source, fields: Sequence[str] | None) -> Iterator[Rows]:
     """With no `fields`, all that a document shows is its one field, "text"."""
-    patterns = {field: _element_pattern(field) for field in fields or ()}
-    for line, opening, body in elements(source, "doc"):
+    for chunk in _whole_elements(source, "doc"):
+        rows = _regular_documents(source, chunk) or rows_of(
+            list(_documents(source, chunk)), source.name, chunk.progress
+        )
+        if not rows:
+            continue
+        ids, bodies = rows.cells
+        if fields is None:
+            texts = visible_texts(bodies.str.replace_all(_BOOKKEEPING, ""))
+            yield replace(rows, cells=pl.DataFrame({"id": ids, "text": texts}))
+            continue
+        found = {name: texts for name in fields if (texts := _field(bodies, name)) is not None}
+        names = tuple(dict.fromkeys(_ELEMENT.findall("".join(bodies[:100])[: 1 << 16])))
+        yield replace(rows, cells=pl.DataFrame({"id": ids, **found}), unread=names)
+
+
+def _regular_documents(source: Source, chunk: Chunk) -> Rows | None:
+    """The quick way, where each document has bare tags in one spelling, and one <DOCNO>."""
+    if not (first := re.match(rb"(?i)\s*<(doc)>", chunk.data)):
+        return None
+    name, text = first[1].decode(), pl.Series([chunk.data]).cast(pl.String)
+    parts = text.str.split(f"<{name}>").explode()
+    lines = chunk.first_line + np.cumsum(
+        parts.str.count_matches("\n", literal=True).to_numpy()[:-1]
+    )
+    parts = parts[1:].str.strip_chars_end()
+    ids = parts.str.extract(_DOCNO.pattern)
+    if (
+        ids.has_nulls()
+        or not parts.str.ends_with(f"</{name}>").all()
+        or (parts.str.count_matches(r"(?i)<(?:/?doc|docno)[\s>]") != 2).any()
+    ):
+        return None
+    bodies = parts.str.strip_suffix(f"</{name}>").str.replace(_DOCNO.pattern, "")
+    cells = pl.DataFrame({"id": ids, "body": bodies})
+    return Rows(cells, source.name, lines.astype(int), chunk.progress)
+
+
+def _documents(source: Source, chunk: Chunk) -> Iterator[Record]:
+    for line, opening, body in _elements(source, chunk, "doc"):
         if number := _DOCNO.search(body):
-            doc_id, body = number[1], body[: number.start()] + body[number.end() :]
+            body = body[: number.start()] + body[number.end() :]
             if second := _DOCNO.search(body):
                 raise source.error(
                     line, f"this <DOC> has a second <DOCNO>, {quoted(second[1])}; close it first"
                 )
-        elif number := _ID_ATTRIBUTE.search(opening):
-            doc_id = number[1]
-        else:
+        elif not (number := _ID_ATTRIBUTE.search(opening)):
             raise source.error(line, "this <DOC> has no <DOCNO>; give it one")
-        if fields is None:
-            yield Record(line, {"id": doc_id, "text": visible_text(_BOOKKEEPING.sub("", body))})
-            continue
-        cells = {"id": doc_id}
-        for field, pattern in patterns.items():
-            if found := pattern.findall(body):
-                cells[field] = "\n".join(map(visible_text, found))
-        yield Record(line, cells, _ELEMENT.findall(body) if len(cells) <= len(fields) else ())
+        yield Record(line, {"id": number[1], "body": body})
 
 
-def _element_pattern(name: str) -> re.Pattern[str]:
-    name = re.escape(name)
-    return re.compile(rf"<{name}(?:\s[^<>]*)?>(.*?)(?:</{name}\s*>|\Z)", re.IGNORECASE | re.DOTALL)
+def _field(bodies: pl.Series, name: str) -> pl.Series | None:
+    """The text of each document's elements `name`. None if no document has one."""
+    name = pl.escape_regex(name)
+    opening, closing = rf"<{name}(?:\s[^<>]*)?>", rf"</{name}\s*>"
+    found = bodies.str.extract_all(rf"(?is){opening}.*?(?:{closing}|\z)")
+    if not found.list.len().sum():
+        return None
+    parts = pl.DataFrame({"part": found}).with_row_index().explode("part", empty_as_null=True)
+    inner = parts["part"].fill_null("").str.replace_all(rf"(?i)^{opening}|{closing}\z", "")
+    texts = parts.with_columns(visible_texts(inner))
+    if len(texts) > len(bodies):
+        texts = texts.group_by("index", maintain_order=True).agg(pl.col("part").str.join("\n"))
+    return texts["part"]
 
 
 def sgml_topics(source: Source, name: str) -> Iterator[Record]:
@@ -141,7 +166,8 @@ def sgml_topics(source: Source, name: str) -> Iterator[Record]:
             source.head.count("\n", 0, declared.start()) + 1,
             "XML entities that a file declares are not expanded; write out their text",
         )
-    for line, opening, body in elements(source, name):
+    chunks = _whole_elements(source, name)
+    for line, opening, body in chain.from_iterable(_elements(source, c, name) for c in chunks):
         cells: dict[str, str] = {}
         for count, (field, text) in enumerate(_topic_fields(body)):
             if count == _MAX_TOPIC_FIELDS:
@@ -161,7 +187,7 @@ def _topic_fields(body: str) -> Iterator[tuple[str, str]]:
     place = 0
     while tag := _ELEMENT.search(body, place):
         closing = re.compile(rf"</{re.escape(tag[1])}\s*>", re.IGNORECASE)
-        end = closing.search(body, tag.end()) or _TAG.search(body, tag.end())
+        end = closing.search(body, tag.end()) or TAG.search(body, tag.end())
         place = end.start() if end else len(body)
         field = plain(re.sub(r"^[A-Za-z]{1,2}-", "", tag[1]))  # CLEF has <EN-title>
         yield _TOPIC_FIELDS.get(field, field), visible_text(body[tag.end() : place])

@@ -1,7 +1,7 @@
 """A collection cut into consecutive shares, for workers to index. Only the input decides where."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,12 +44,11 @@ class _Files:
             yield from self.reader.file(source, part.kind)
 
 
-def document_shares(
-    sources: Any, *, fields: str | Sequence[str] | None = None, encoding: str = "utf-8"
-) -> Iterable[Iterable[DocumentBatch]]:
+def document_shares(sources: Any, **reading: Any) -> Iterable[Iterable[DocumentBatch]]:
     """What `read_documents` gives. Of several files, a share only names some, and reads later."""
-    reader = DocumentReader(fields, encoding)
-    parts = _parts([sources] if isinstance(sources, str | os.PathLike) else sources, encoding)
+    reader = DocumentReader(**reading)
+    named = [sources] if isinstance(sources, str | os.PathLike) else sources
+    parts = _parts(named, reader.encoding)
     if not parts:
         return sent_shares(reader.read(sources))
     # A field may be lacking from a share, but not from all. The first batch seldom lacks any.

@@ -1,6 +1,7 @@
 """Text from a file, compressed or not, in whole lines that know their numbers."""
 
 import codecs
+import io
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path, PurePath
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,7 +26,8 @@ MAX_WHOLE_BYTES = 1 << 30  # a file that cannot be read in pieces
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 1 << 30
 
-_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|\d?z)$", re.IGNORECASE)  # TREC has .z and .0z
+_COMPRESS_MARK = b"\x1f\x9d"  # of Unix's compress, which xopen does not know
 
 
 class Chunk(NamedTuple):
@@ -62,7 +64,7 @@ class Source:
         try:
             "".encode(encoding)  # also refuses codecs, such as zlib, that are not for text
             self._codec = codecs.lookup(encoding)
-        except LookupError:
+        except (LookupError, TypeError):
             raise UserError(
                 f"unknown encoding {encoding!r}; give --encoding a name such as cp1252 or utf-16"
             ) from None
@@ -187,7 +189,7 @@ class Source:
 
     def _blocks(self) -> Iterator[bytes]:
         total = 0
-        with unpacking(self.name), xopen(self.raw, "rb", threads=0) as stream:
+        with unpacking(self.name), unpacked(self.raw, self.name) as stream:
             while block := stream.read(CHUNK_BYTES):
                 total += len(block)
                 if self.size:
@@ -198,7 +200,7 @@ class Source:
 
 @contextmanager
 def open_source(path: StrPath, *, encoding: str = "utf-8") -> Iterator[Source]:
-    """Open a file or a pipe; gz, bz2, xz and zst are unpacked."""
+    """Open a file or a pipe; gz, bz2, xz, zst and Z are unpacked."""
     with open_file(path) as raw:
         size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
         yield Source(str(path), raw, size, encoding=encoding)
@@ -227,6 +229,23 @@ def writing(path: StrPath) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all, compressed if its name says so."""
     with atomic_file(path) as temporary, xopen(temporary, "wb", threads=0) as file:
         yield file
+
+
+def unpacked(raw: Any, name: str) -> IO[bytes]:
+    """What a buffered file holds, going by its first bytes. Use it within `unpacking`."""
+    if raw.peek(2)[:2] != _COMPRESS_MARK:
+        return xopen(raw, "rb", threads=0)
+    import ncompress
+
+    class Whole(io.BytesIO):
+        def write(self, data: Any) -> int:
+            if self.tell() > MAX_WHOLE_BYTES:
+                raise UserError(f"{name} holds over {MAX_WHOLE_BYTES >> 20} MB; unpack it first")
+            return super().write(data)
+
+    ncompress.decompress(raw, whole := Whole())
+    whole.seek(0)
+    return whole
 
 
 @contextmanager

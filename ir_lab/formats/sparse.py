@@ -17,7 +17,7 @@ from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.ragged import offsets_of
 from ir_lab.core.topics import Clause, Topics
 from ir_lab.formats.archive import open_part
-from ir_lab.formats.documents import ID_NAMES, IN_MEMORY
+from ir_lab.formats.documents import IN_MEMORY, document_ids, id_names
 from ir_lab.formats.jsonl import parse_json, record_of
 from ir_lab.formats.rows import Rows, listed, plain, quoted, rows_of
 from ir_lab.formats.source import Source, uncompressed_name, writing
@@ -40,7 +40,7 @@ class VectorBatch(DocumentBatch):
 
 
 def read_vectors(
-    sources: Any, *, fields: Any = None, encoding: str = "utf-8"
+    sources: Any, *, fields: Any = None, id_field: str | None = None, encoding: str = "utf-8"
 ) -> Iterator[VectorBatch]:
     """Read `{"id": ..., "contents": ..., "vector": {term: weight}}` objects, in files or given."""
     if fields is not None:
@@ -50,14 +50,14 @@ def read_vectors(
     if first and not isinstance(first[0], str | os.PathLike):
         numbered = enumerate(chain(first, items), 1)
         while objects := list(islice(numbered, _OBJECTS_AT_ONCE)):
-            yield _batch(objects, IN_MEMORY, 0.0)
+            yield _batch(objects, IN_MEMORY, 0.0, id_field)
         return
     paths = [path for source in chain(first, items) for path in _files(Path(source))]
     for path in paths:
         with open_part(path, None, encoding=encoding) as file:
             for chunk in file.chunks():
                 if objects := _parsed(chunk.lines(), file):
-                    yield _batch(objects, file.name, chunk.progress / len(paths))
+                    yield _batch(objects, file.name, chunk.progress / len(paths), id_field)
 
 
 def has_weights(source: Source) -> bool:
@@ -138,11 +138,11 @@ def _plain_keys(item: Mapping[str, Any]) -> dict[str, Any]:
     return {plain(key): value for key, value in item.items()}
 
 
-def _batch(objects: Numbered, source: str, progress: float) -> VectorBatch:
+def _batch(objects: Numbered, source: str, progress: float, id_field: str | None) -> VectorBatch:
     def error(line: int, cause: str) -> UserError:
         return UserError.at(source, line, cause)
 
-    names, records, vectors = {*ID_NAMES, *_TEXT}, [], []
+    names, records, vectors = {*id_names(id_field), *_TEXT}, [], []
     for line, item in objects:
         if isinstance(item, Mapping):
             item = {key: str(v) if type(v) is int else v for key, v in item.items()}
@@ -151,7 +151,7 @@ def _batch(objects: Numbered, source: str, progress: float) -> VectorBatch:
             raise error(line, 'expected "vector": {"term": weight, ...}; add it to each document')
         vectors.append(vector)
     rows = rows_of(records, source, progress)
-    ids, texts = rows.ids(ID_NAMES, "document"), rows.column(_TEXT)
+    ids, texts = document_ids(rows, id_field), rows.column(_TEXT)
     fields = (ids.clear(len(ids)) if texts is None else texts).fill_null("").to_frame("contents")
     return VectorBatch(ids, fields, source, rows.lines, progress, **_flat(vectors, rows.error))
 

@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ir_lab as ir
+from ir_lab.formats import sgml
 from ir_lab.formats.documents import read_documents
+from ir_lab.formats.markup import visible_text, visible_texts
 
 RECORDS = [
     {"id": "007", "title": "Canal", "text": "locks & boats"},
@@ -160,9 +162,9 @@ def test_sgml_keeps_the_text_that_a_reader_would_see(saved, texts):
 
 def test_sgml_documents_know_their_lines_across_chunks(saved, small_chunks):
     path = saved("a", "".join(f"<DOC>\n<DOCNO>{n}</DOCNO>\n{'a' * n}\n</DOC>\n" for n in range(99)))
-    [batch] = read_documents(path)
-    assert batch.lines.tolist() == list(range(1, 4 * 99, 4))
-    assert batch.texts().to_list() == ["a" * n for n in range(99)]
+    batches = list(read_documents(path))
+    assert [line for batch in batches for line in batch.lines] == list(range(1, 4 * 99, 4))
+    assert [text for batch in batches for text in batch.texts()] == ["a" * n for n in range(99)]
 
 
 @pytest.mark.parametrize(
@@ -172,6 +174,7 @@ def test_sgml_documents_know_their_lines_across_chunks(saved, small_chunks):
         ("<DOC><DOCNO>2</DOCNO>a\n", "cut short"),
         ("<DOCNO>2</DOCNO>a</DOC>", "closes nothing"),
         ("<DOC>a</DOC>", "has no <DOCNO>"),
+        ("<DOCNO>2</DOCNO>a\n<DOC><DOCNO>3</DOCNO></DOC>", "is in no <doc>"),
         ("<DOC><DOCNO>2</DOCNO>a\n<DOCNO>3</DOCNO>b</DOC>", "second <DOCNO>"),
     ],
 )
@@ -260,3 +263,67 @@ def test_queries_caught_by_a_wildcard_are_not_indexed(saved, texts):
 def test_windows_folder_settings_are_no_document(saved, texts):
     saved("notes/desktop.ini", "[.ShellClassInfo]\r\n".encode("utf-16"))
     assert texts(saved("notes/a.txt", "locks").parent) == {"a": "locks"}
+
+
+MARKUP = st.lists(
+    st.sampled_from(
+        [
+            *"<>/&;=! \né",
+            *("oak", "<P>", "</p >", "<F P=1>", "<br/>", "<TEXT>", "</text>", "<?x?>", "<!--"),
+            *("-->", "&amp;", "&hyph;", "&#233;", "&nope;", "<script>", "</script>", "<![CDATA["),
+        ]
+    ),
+    max_size=12,
+).map("".join)
+
+
+@given(st.lists(MARKUP, min_size=1, max_size=40))
+def test_a_column_of_markup_gives_the_text_of_each(markups):
+    assert visible_texts(pl.Series(markups)).to_list() == list(map(visible_text, markups))
+
+
+STRUCTURE = st.sampled_from(["", "", "", "\n", "<doc>", "</DOC >", "<DOCNO>x</DOCNO>", "<DOCID>"])
+
+
+@given(st.lists(st.tuples(MARKUP, STRUCTURE), min_size=1, max_size=3), STRUCTURE)
+def test_sgml_cut_the_quick_way_is_as_cut_tag_by_tag(tmp_path_factory, documents, between):
+    def outcome():
+        try:
+            return [(*b.ids, *b.texts(), *b.lines) for b in read_documents(path)]
+        except ir.UserError as error:
+            return str(error)
+
+    path = tmp_path_factory.getbasetemp() / "quick.trec"
+    each = (f"<DOC>\n<DOCNO> {i} </DOCNO>{a}{b}</DOC>\n" for i, (a, b) in enumerate(documents))
+    path.write_bytes(between.join(each).encode())
+    quick = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sgml, "_regular_documents", lambda *_: None)
+        assert quick == outcome()
+
+
+def test_the_fields_of_sgml_may_repeat_or_be_lacking(saved):
+    text = (
+        "<DOC><DOCNO>1</DOCNO><P a=1>x<B>y</B></p>no<P>z</DOC><DOC><DOCNO>2</DOCNO><H>h</H></DOC>"
+    )
+    [batch] = read_documents(saved("a", text), fields="h,p")
+    assert batch.fields.rows() == [("", "x y\nz"), ("h", "")]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "id_field"),
+    [
+        ("a.jsonl", '{"id": 1, "Page URL": "/a", "text": "oak"}', "page_url"),
+        ("a.csv", "id,url,text\n1,/a,oak", "URL"),
+        ("a.tsv", "oak\t/a", "2"),
+    ],
+)
+def test_the_id_may_be_any_field(saved, texts, name, contents, id_field):
+    assert texts(saved(name, contents), id_field=id_field) == {"/a": "oak"}
+    with pytest.raises(ir.UserError, match=r"no field 'key' among .*--id-field"):
+        texts(saved(name, contents), id_field="key")
+
+
+def test_a_format_with_ids_of_its_own_takes_no_id_field(saved, texts):
+    with pytest.raises(ir.UserError, match="drop --id-field"):
+        texts(saved("a", "<DOC><DOCNO>1</DOCNO>a</DOC>"), id_field="docid")

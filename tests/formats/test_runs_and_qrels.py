@@ -1,3 +1,4 @@
+import json
 import random
 
 import numpy as np
@@ -119,7 +120,13 @@ def test_other_layouts_of_a_run(saved, contents):
         ("1 a 20\n1 b 10\n", "no result has rank 0 or 1"),
         ("1 a 1\n1 b 1\n", "line 2: line 1 has the same rank"),
         ("1 0 a 1\n1 0 b 0\n", "are these qrels"),
-        ('{"1": {"a": 1.0, "b": 0.5}}', "JSON"),
+        ('{"1": {"a": 1.0, "a": 0.5}}', "already has document a"),
+        ('{"1": {"a": 1.0},\n"2": {"a": null}}', "line 2: expected a score for each document"),
+        ('{"1": {"a": 1.0}, "2": {"a": NaN}}', "expected a score"),
+        ('{"1": {"a": 1.0}, "2": {"a": 1}, 3: {}}', "not valid JSON"),
+        ('{"1": {"a": 1.0}, "2": {"a": 1}', "not valid JSON"),
+        ('{"1": {"a": 1.0}}\n{"2": {"a": 1}}', "line 2: not valid JSON"),
+        ('{"1": {}}', "no results"),
         ("", "holds no results"),
     ],
 )
@@ -176,3 +183,20 @@ def test_swapped_ranks_and_scores_never_reverse_a_run(saved):
 def test_smart_does_not_make_cranfields_rejected_pairs_relevant(saved):
     with pytest.raises(ir.UserError, match="line 2: this pair is graded not relevant"):
         ir.Qrels.read(saved("cranqrel", "1 184 2\n1 486 -1\n"), format="smart")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_objects_of_objects_are_runs_and_qrels(saved, monkeypatch, indent):
+    monkeypatch.setattr("ir_lab.formats.nested._PAIRS_AT_ONCE", 2)
+    given = {"007": {"a": 2, "é": 0}, "none": {}, "2": {"1.50": 1}, "3": {"a": -1, "b": 3.0}}
+    path = saved("given.json", json.dumps(given, indent=indent))
+    del given["none"]
+    assert ir.Qrels.read(path).to_dict() == ir.Run.read(path).to_dict() == given
+
+
+@pytest.mark.parametrize("suffix", ["ndjson", "json", "parquet"])
+def test_a_run_may_be_a_table_of_any_kind(tmp_path, suffix):
+    table = pl.DataFrame({"q_id": [7, 7, 8], "doc_id": ["a", "b", "a"], "score": [0.1, 2.5, 1e-9]})
+    getattr(table, f"write_{suffix}")(tmp_path / f"run.{suffix}")
+    run = ir.Run.read(tmp_path / f"run.{suffix}")
+    assert run.to_dict() == {"7": {"b": 2.5, "a": 0.1}, "8": {"a": 1e-9}}

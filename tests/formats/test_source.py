@@ -6,6 +6,7 @@ import tarfile
 import threading
 import zipfile
 
+import ncompress
 import pytest
 from xopen import xopen
 
@@ -108,3 +109,24 @@ def test_the_expansion_limit(saved, texts, tmp_path, monkeypatch, name):
 def test_a_utf8_mark_never_joins_the_first_id(saved):
     with pytest.raises(ir.UserError, match="line 1: this file is marked as UTF-8"):
         ir.Qrels.read(saved("qrels", "\ufeff1 0 a 1\n1 0 b 1\n"), encoding="cp1252")
+
+
+def test_the_compressed_files_of_trec_disks_are_read(saved, texts, tmp_path, monkeypatch):
+    for name in ("fr940104.0z", "FT911_1.Z"):
+        text = f"<DOC><DOCNO>{name[:2]}</DOCNO>{'wheat ' * 500}</DOC>"
+        path = saved(f"disk/{name}", ncompress.compress(text.encode()))
+    assert texts(path.parent) == dict.fromkeys(["fr", "FT"], " ".join(["wheat"] * 500))
+
+    with pytest.raises(ir.UserError, match="damaged"):
+        texts(saved("bad.Z", b"\x1f\x9d\x90" + b"\xff" * 50))
+    monkeypatch.setattr("ir_lab.formats.source.MAX_WHOLE_BYTES", 100)
+    with pytest.raises(ir.UserError, match="unpack it first"):
+        texts(saved("large.Z", ncompress.compress(b"a" * 10**6)))
+
+
+def test_a_hard_link_in_an_archive_is_not_passed_over(saved, texts, tmp_path):
+    os.link(saved("set/a.txt", "barley"), tmp_path / "set/b.txt")
+    with tarfile.open(tmp_path / "set.tar", "w") as archive:
+        archive.add(tmp_path / "set", "set")
+    with pytest.raises(ir.UserError, match=r"b\.txt is a hard link"):
+        texts(tmp_path / "set.tar")
