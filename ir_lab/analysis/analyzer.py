@@ -10,7 +10,8 @@ from ir_lab.analysis.languages import LANGUAGES, language_code
 from ir_lab.analysis.stemming import snowball_release, stem, stemmer_name
 from ir_lab.analysis.stopwords import STOP_LISTS, stop_list
 from ir_lab.analysis.words import split_words
-from ir_lab.core.errors import StrPath, UserError, note
+from ir_lab.core.arguments import require_kind
+from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.spec import format_spec
 
 # Indexes store this. A change that gives any text other terms needs a new number, and must keep
@@ -35,6 +36,7 @@ class Analyzer:
     language: str
     stemmer: str
     stopwords: frozenset[str]
+    _other_snowball = None  # the release that made an index, if it is not the one installed
 
     def __init__(
         self,
@@ -58,6 +60,12 @@ class Analyzer:
         >>> tokens, offsets.tolist()
         (['bank', '', 'england', 'bank'], [0, 3, 4])
         """
+        if release := self._other_snowball:
+            raise UserError(
+                f"this index or model was made with Snowball {release}, but {snowball_release()} "
+                "is installed, so words may not match; make it again, "
+                f"or run: pip install 'PyStemmer=={release}.*'"
+            )
         words, offsets = split_words(texts, LANGUAGES[self.language])
         tokens = stem(words, self.stemmer)
         if stopwords := self.stopwords:
@@ -67,6 +75,7 @@ class Analyzer:
 
     def terms(self, text: str) -> list[str]:
         """The tokens of one text, without the gaps that stop words leave."""
+        require_kind(str, text=text)
         return [token for token in self.tokens([text])[0] if token]
 
     def to_json(self) -> dict[str, Any]:
@@ -78,7 +87,7 @@ class Analyzer:
             "stopwords": sorted(self.stopwords),
         }
         if self.stemmer not in ("none", "porter"):
-            stored["snowball"] = snowball_release()
+            stored["snowball"] = self._other_snowball or snowball_release()
         return stored
 
     @classmethod
@@ -88,15 +97,11 @@ class Analyzer:
                 f"the index was analyzed with rules version {stored['rules']}, and this ir_lab "
                 f"has those up to version {RULES_VERSION}; upgrade ir_lab"
             )
-        if (release := stored.get("snowball")) and release != snowball_release():
-            note(
-                f"The index was stemmed with Snowball {release}, but {snowball_release()} is "
-                "installed, so some query words may not match. Build the index again, "
-                f"or run: pip install 'PyStemmer=={release}.*'"
-            )
         analyzer = cls(stored["language"], stemmer=stored["stemmer"], stopwords="none")
         # The words are in their final spelling, which a second pass could alter.
         vars(analyzer).update(stopwords=frozenset(stored["stopwords"]))
+        if stored.get("snowball", snowball_release()) != snowball_release():
+            vars(analyzer).update(_other_snowball=stored["snowball"])
         return analyzer
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ir_lab.analysis.languages import Language
 from ir_lab.analysis.words import split_words
+from ir_lab.core.arguments import listed_texts
 from ir_lab.core.errors import StrPath, UserError, note
 
 MAX_FILE_BYTES = 10_000_000
@@ -20,7 +21,7 @@ def stop_list(given: StrPath | Iterable[str], language: Language) -> frozenset[s
     """The words of a named list, a file or a collection, spelled as they are before stemming."""
     if isinstance(given, str) and given.lower() in STOP_LISTS:
         return STOP_LISTS[given.lower()]
-    entries = _read(Path(given)) if isinstance(given, str | PathLike) else list(given)
+    entries = _read(Path(given)) if isinstance(given, str | PathLike) else listed_texts(given)
     words, offsets = split_words(entries, language)
     stopwords, unusable = set(), []
     for entry, start, end in zip(entries, offsets, offsets[1:], strict=False):

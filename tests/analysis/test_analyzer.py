@@ -206,14 +206,15 @@ def test_the_first_rules_keep_their_meaning():
     assert terms == ["the", "dog", "grösse", "图", "图书", "书", "งู", "งูกั", "กั", "กัด", "4.2"]
 
 
-def test_newer_rules_are_refused_and_another_snowball_is_reported(caplog):
+def test_newer_rules_and_another_snowball_are_refused():
     stored = Analyzer("de").to_json()
     with pytest.raises(UserError, match="rules version 2"):
         Analyzer.from_json(stored | {"rules": 2})
-    Analyzer.from_json(stored)
-    assert not caplog.text
-    Analyzer.from_json(stored | {"snowball": "2.2"})
-    assert "PyStemmer==2.2.*" in caplog.text
+    assert Analyzer.from_json(stored).terms("Häuser") == ["haus"]
+    older = Analyzer.from_json(stored | {"snowball": "2.2"})  # the stored text stays readable
+    assert older.to_json()["snowball"] == "2.2"
+    with pytest.raises(UserError, match=r"PyStemmer==2\.2\.\*"):
+        older.terms("Häuser")
 
 
 def test_repr_is_short():
