@@ -19,9 +19,9 @@ def choose_device(name: str | None = None) -> "torch.device":
     present = ["cpu"]
     if gpu is not None:
         present += [gpu.type, *(f"{gpu.type}:{n}" for n in range(torch.accelerator.device_count()))]
-    if name.lower() not in present:
+    if str(name).lower() not in present:
         raise UserError(f"this machine has no device {name!r}; choose from {', '.join(present)}")
-    return torch.device(name.lower())
+    return torch.device(str(name).lower())
 
 
 def has_bfloat16(device: "torch.device") -> bool:
@@ -37,6 +37,6 @@ def choose_precision(name: str | None, device: "torch.device") -> str:
     """The precision called `name`; by default bfloat16 where `device` has it, else float32."""
     if name is None:
         return "bfloat16" if has_bfloat16(device) else "float32"
-    if name.lower() not in PRECISIONS:
+    if str(name).lower() not in PRECISIONS:
         raise UserError.unknown("precision", name, PRECISIONS)
-    return name.lower()
+    return str(name).lower()
