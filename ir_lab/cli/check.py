@@ -35,7 +35,7 @@ def check(
         index=index,
         topics=read_topics(topics, encoding=encoding) if topics else None,
         qrels=ir.Qrels.read(qrels, format=qrels_format, encoding=encoding) if qrels else None,
-        run={str(path): path for path in run or []},
+        run=[*(run or [])],
         encoding=encoding,
     )
     print_table(findings, format)

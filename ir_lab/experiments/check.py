@@ -16,6 +16,7 @@ from ir_lab.experiments.findings import Findings
 from ir_lab.index.index import Index
 
 Input = TypeVar("Input", Topics, Qrels, Run)
+Runs = Run | StrPath | list[Run | StrPath] | Mapping[str, Run | StrPath]
 
 
 def check(
@@ -23,13 +24,13 @@ def check(
     index: AnyIndex | StrPath | None = None,
     topics: Topics | StrPath | None = None,
     qrels: Qrels | StrPath | None = None,
-    run: Run | StrPath | Mapping[str, Run | StrPath] | None = None,
+    run: Runs | None = None,
     encoding: str = "utf-8",
 ) -> Findings:
     """Check any of these, alone and against each other. docs/check.md lists the checks.
 
-    Each is an object or a path, and `run` may map names to several. Only a run's file has a rank
-    column to compare with its scores.
+    Each is an object or a path, and `run` may list several, or map names to them. Only a run's
+    file has a rank column to compare with its scores.
 
     >>> check(qrels=Qrels.from_dict({"1": {"a": 1}, "2": {"b": 0}}))
     note: The qrels call nothing relevant for 1 of 2 topics (2); every run scores 0 on those.
@@ -53,11 +54,16 @@ def check(
     return Findings(checked, problems, tuple(f for f in found if f.level == "note"))
 
 
-def _named(run: Run | StrPath | Mapping[str, Run | StrPath] | None) -> Mapping[str, Run | StrPath]:
+def _named(run: Runs | None) -> Mapping[str, Run | StrPath]:
     if isinstance(run, Mapping):
         return run
     if isinstance(run, str | PathLike):
         return {str(run): run}
+    if isinstance(run, list | tuple):
+        return {
+            str(r) if isinstance(r, str | PathLike) else f"run {i + 1}": r
+            for i, r in enumerate(run)
+        }
     return {} if run is None else {"the run": run}
 
 
