@@ -1,12 +1,13 @@
 """Learning to rank: effectiveness, speed and memory.
 
-python -m benchmarks.ltr [mq2008] [scifact] [speed] [scale] [features]
+python -m benchmarks.ltr [mq2008] [unseen] [scifact] [speed] [scale] [features]
 """
 
 import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,27 @@ def mq2008(scratch: Path) -> None:
         ["system", "average DCG", "standard error", "gap closed"],
         [(s, f"{m:.4f}", f"{e:.4f}", f"{(m - low) / (high - low):.0%}") for s, m, e in results],
     )
+
+
+def unseen(scratch: Path) -> None:
+    """MQ2008 with pages of ten, logged by rankers that learnt from three topics."""
+    (train, qrels), _, (test, test_qrels) = mq2008_folds(scratch)
+    usable = sorted(set(qrels.frame.filter(pl.col("grade") > 0)["topic_id"]))
+    results: dict[str, list[float]] = {}
+    for seed in range(5):
+        few = np.random.default_rng(seed).permutation(usable)[:3].tolist()
+        logger = ir.SvmPropRank(c=1).fit(train.select(few), qrels, threshold=1)
+        logged, fit = logger.rerank(train), partial(ir.SvmPropDCG().fit, seed=seed)
+        simulate = partial(ir.simulate_clicks, logged, qrels, cutoff=10, seed=seed)
+        rankers = {
+            "logged": logger,
+            "irrelevant": fit(logged, simulate(), unseen="irrelevant"),
+            "drop": fit(logged, simulate(), unseen="drop"),
+            "random order": fit(logged, simulate(randomise="shuffle(depth=none)")),
+        }
+        for name, ranker in rankers.items():
+            results.setdefault(name, []).append(average_dcg(ranker.rerank(test), test_qrels))
+    print_table(["ranker", "average DCG"], [(n, f"{np.mean(v):.4f}") for n, v in results.items()])
 
 
 def scifact(scratch: Path) -> None:
@@ -193,7 +215,7 @@ def features(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mq2008, scifact, speed, scale, features)}
+    parts = {part.__name__: part for part in (mq2008, unseen, scifact, speed, scale, features)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"unknown part {min(unknown)}; choose from {', '.join(parts)}")
     for name in sys.argv[1:] or parts:

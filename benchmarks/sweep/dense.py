@@ -31,7 +31,7 @@ def _documents(n_passages: int, joined: int = 1) -> Path:
 
 
 def _encode(scale: float, folder: Path, joined: int = 1) -> Job:
-    documents, index = _documents(round(60 * scale), joined), folder / "index"
+    documents, index = _documents(round(40 * scale), joined), folder / "index"
     passages = joined > 1
 
     def call() -> object:
@@ -85,6 +85,8 @@ def _search(scale: float, folder: Path, k: int = 10, approximate: str | None = N
         options = {"k": k, "approximate": approximate, "query_vectors": by_id}
         ir.DenseRetrieve(ir.VectorIndex.open(index), **options).run(queries).write(folder / "run")
 
+    if approximate:
+        call()  # the first search builds the structure, and the index keeps it
     flags = ["-k", k, "--query-vectors", vectors]
     flags += ["--approximate", approximate] if approximate else []
     return Job(["search", index, topics, *flags, "-o", folder / "run"], call, [_vectors(n)], n)
@@ -97,7 +99,7 @@ case("search", "dense, ivf", sibling="search: dense")(partial(_search, approxima
 
 @case("rerank", "cross-encoder")
 def _rerank(scale: float, folder: Path) -> Job:
-    index, (topics, run) = passage_index(), searched(round(20 * scale), 3)
+    index, (topics, run) = passage_index(), searched(round(20 * scale), 2)
 
     def call() -> None:
         stage = ir.NeuralRerank(ir.Index.open(index), "ms-marco-minilm")
@@ -118,7 +120,7 @@ def _captions(n: float) -> list[Path]:
 
 
 def _bitext(scale: float, folder: Path, verb: str) -> Job:
-    files, output = _captions(160 * scale), folder / "pairs.tsv"
+    files, output = _captions(100 * scale), folder / "pairs.tsv"
 
     def call() -> object:
         encoder = ir.Encoder("minilm")

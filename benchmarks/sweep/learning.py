@@ -79,7 +79,7 @@ def _exported_log(scale: float) -> tuple[Path, int]:
 def _simulate(
     scale: float, folder: Path, name: str = "log.parquet", depth: int = 10, **options: str
 ) -> Job:
-    (run, qrels), pages = _judged(depth, 30_000 // depth), round(2 * _PAGES * scale)
+    (run, qrels), pages = _judged(depth, 30_000 // depth), round(_PAGES * scale)
 
     def call() -> None:
         log = ir.simulate_clicks(ir.Run.read(run), ir.Qrels.read(qrels), pages=pages, **options)
@@ -179,7 +179,7 @@ def _letor(n_rows: float, wide: bool = False) -> tuple[Path, Path, int]:
 def _train(
     scale: float, folder: Path, spec: str = "svm-propdcg", labels: bool = False, wide: bool = False
 ) -> Job:
-    features, log, n_values = _letor((1500 if wide else 4000) * scale, wide)
+    features, log, n_values = _letor((1000 if wide else 3000) * scale, wide)
 
     def call() -> None:
         run, qrels = ir.read_letor(features)

@@ -11,16 +11,17 @@ from ir_lab.clicks.log import ClickLog
 from ir_lab.core.errors import UserError
 from ir_lab.core.ids import first_repeat
 from ir_lab.core.ragged import offsets_of, owners, pieces
-from ir_lab.formats.rows import DOC_ID, TOPIC_ID, listed, plain
+from ir_lab.formats.pairs import DOC, TOPIC
+from ir_lab.formats.rows import listed, plain
 
 RESULT_COLUMNS = ("page_id", "topic_id", "rank", "doc_id", "click")
 PAGE_COLUMNS = ("topic_id", "doc_ids", "clicked_ranks")
 # What each column may be called, as `plain` spells it, the likeliest first.
 NAMES = {
     "page_id": ("pageid", "impressionid", "serpid", "page", "sessionid", "session"),
-    "topic_id": (*TOPIC_ID, "topic", "query"),
+    "topic_id": TOPIC,
     "rank": ("rank", "position"),
-    "doc_id": (*DOC_ID, "doc", "document"),
+    "doc_id": DOC,
     "click": ("click", "clicked", "clicks"),
     "propensity": ("propensity",),
     "doc_ids": ("docids",),

@@ -54,7 +54,7 @@ class _Scoring(Stage):
             raise UserError("passages goes with a model, and query_vectors with a dense index")
         self.passages, self.query_vectors = passages, query_vectors
         self.index = index
-        is_loaded = model is None or hasattr(model, "precision")
+        is_loaded = model is None or isinstance(model, Encoder | CrossEncoder)
         self.model = cast(Any, model if is_loaded else load_model(model))  # type: ignore[arg-type]
         if isinstance(index, VectorIndex):
             self.tag = index.tag

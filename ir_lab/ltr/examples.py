@@ -137,7 +137,7 @@ def _refuse_unseen(propensities: pl.Series) -> None:
         cause, dropping = "were on no page", ", or --unseen drop to learn from those shown alone"
     raise UserError(
         f"{max(n_unshown, n_unread):,} of the logged topics' {len(propensities):,} candidates "
-        f"{cause}, so their clicks cannot be corrected for bias. Log a random order "
+        f"{cause}, so position bias cannot be corrected. Log enough pages in a random order "
         "(`clicks simulate --randomise 'shuffle(depth=none)'`); or give --unseen irrelevant for a "
         f"cautious ranker that stays near the logged one{dropping}"
     )
