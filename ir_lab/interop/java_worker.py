@@ -18,6 +18,7 @@ _OPTIONS = (
     "-XX:+UseParallelGC",
     "-XX:-UsePerfData",  # a file that a killed process would leave behind
     "-Xrs",  # signals end the process at once
+    f"-Djava.util.logging.config.file={os.devnull}",  # or Lucene's greeting is its last words
     # Log4j's own logger is slow to start, and looks up this machine's name.
     "-Dlog4j2.loggerContextFactory=org.apache.logging.log4j.simple.SimpleLoggerContextFactory",
 )

@@ -86,8 +86,8 @@ def _send(batches: Iterable[DocumentBatch], worker: Worker) -> tuple[int, str]:
                 running.update(line.encode())
             if n_lost := len(lines) - worker.ask("add", lines=lines):
                 raise UserError(
-                    f"Lucene failed on {n_lost:,} of the documents of {batch.source}, so no index "
-                    "is kept; if they are very long, raise --memory"
+                    f"{batch.source}: Lucene failed on {n_lost:,} of a batch of {len(lines):,} "
+                    "documents, so no index is kept; if they are very long, raise --memory"
                 )
             n_sent += len(lines)
             advance(batch.progress)

@@ -17,7 +17,7 @@ from benchmarks.analysis import lucene_agreement, texts_of
 from ir_lab.core import artifact
 from ir_lab.core.fingerprint import fingerprint
 from ir_lab.formats.documents import read_documents
-from ir_lab.interop import lucene_index, lucene_postings, lucene_retrieve
+from ir_lab.interop import lucene_building, lucene_index, lucene_postings, lucene_retrieve
 from ir_lab.interop.java import anserini_jar
 from ir_lab.interop.java_worker import shared_worker
 from ir_lab.interop.lucene_analysis import CODES
@@ -81,6 +81,7 @@ def theirs(cacm, java, tmp_path_factory):
         "krovetz": "some -stemmer krovetz -storeContents",
         "unstopped": "some -keepStopwords -storeRaw",
         "impacts": "small -impact -pretokenized",
+        "exact": "some -bm25.accurate",
         "deleted": "small -storeContents",
         "repeated": "twice -storeRaw",
         "markup": "sgml -storeRaw -collection TrecCollection",
@@ -222,7 +223,7 @@ def test_rewritten_topics_are_honoured_or_refused(tiny):
         (["--feedback", "rocchio"], "feedback is rm3"),
         (["--feedback", "rm3(max_df=0.5)"], "only docs, terms and original"),
         (["--feedback", "rm3", "--feedback-qrels", "q"], "leave out --feedback-qrels"),
-        (["--approximate", "hnsw"], "not a dense index"),
+        (["--approximate", "hnsw"], "leave out --approximate"),
         (["--stemmer", "none"], "queries must share"),
     ],
 )
@@ -295,6 +296,7 @@ def test_an_index_made_elsewhere_is_used_only_for_what_it_holds(theirs, cli, tmp
     assert cli("reproduce", tmp_path / "run").code == 0
     assert "--storeDocvectors" in refusal(cli, *search("bare", "--feedback", "rm3"))
     assert "-impact" in refusal(cli, *search("impacts", "--analyzed"))
+    assert "-bm25.accurate" in refusal(cli, *search("exact"))
     assert "without document vectors" in cli("info", theirs / "bare").out
     assert "ir-lab import" in refusal(cli, "explain", theirs / "bare", "wing", "d1")
     replacing = ("index", "x", "-o", theirs / "bare", "--overwrite", "--engine", "lucene")
@@ -325,6 +327,13 @@ def test_a_failed_build_leaves_the_old_index_and_a_good_one_only_the_new(
     assert {file.name for file in path.iterdir()} == {*parts, "ir-lab.json", "_notes.txt"}
     with pytest.raises(ir.UserError, match="open it again"):
         ranking(old, "wings")
+
+
+def test_a_document_that_anserini_drops_in_silence_stops_the_build(tmp_path, monkeypatch):
+    monkeypatch.setattr(lucene_building, "MAX_ID_BYTES", 10**6)
+    with pytest.raises(ir.UserError, match="failed on 1 of a batch of 2"):
+        ir.LuceneIndex.build({"a": "wings", "b" * 40_000: "wings"}, tmp_path / "index")
+    assert not list(tmp_path.iterdir())
 
 
 def test_damage_is_found(tiny, cli, tmp_path):
@@ -421,6 +430,15 @@ def test_java_ends_on_an_interrupt_and_starts_again(tiny):
     shared_worker()._process.send_signal(signal.SIGTERM)  # between requests
     shared_worker()._process.wait()
     assert ranking(tiny, "wings") == ["d1"]
+
+
+def test_a_java_that_is_killed_while_working_is_reported(tiny):
+    tiny.verify()
+    process = shared_worker()._process
+    process.send_signal(signal.SIGSTOP)
+    threading.Timer(0.1, process.kill).start()
+    with pytest.raises(ir.UserError, match="status -9; it may have been killed"):
+        tiny.verify()
 
 
 def test_java_ends_with_a_parent_that_is_killed():
