@@ -1,19 +1,21 @@
-"""Counts of phrases, windows and field matches, from positions. No match crosses a field's edge.
+"""Counts of phrases, windows and field matches, from positions. No match crosses a field's edge."""
 
-An occurrence is a *key*: its span in the high 32 bits, and its position in the low 32.
-"""
-
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ir_lab.core.executor import ordered_map
+from ir_lab.core.intrinsics import prefetch
 from ir_lab.core.jit import kernel, lean_kernel
-from ir_lab.core.ragged import offsets_of
+from ir_lab.core.ragged import offsets_of, owners, pieces
 from ir_lab.index.fields import Spans
-from ir_lab.index.postings import decode_lists
 from ir_lab.index.segment import Segment
+from ir_lab.index.unpacking import unpack
+
+_CANDIDATES_AT_ONCE = 1 << 20
+_AHEAD = 12  # postings, whose scattered data is fetched before it is needed
+_NOWHERE = 1 << 62
 
 
 class Pattern(NamedTuple):
@@ -37,132 +39,285 @@ class Pattern(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """Pattern i occurs `counts[j]` times in `spans[j]`, for j from `offsets[i]` on."""
+    """Pattern i is in `sizes[i]` documents, which are in `docs` and `tfs` from `starts[i]` on."""
 
-    spans: np.ndarray
-    counts: np.ndarray
+    docs: np.ndarray
+    tfs: np.ndarray
+    starts: np.ndarray
+    sizes: np.ndarray
+    cf: np.ndarray
+
+    @classmethod
+    def none(cls) -> "Matches":
+        return cls(np.empty(0, np.uint32), np.empty(0), *np.empty((3, 0), np.int64))
+
+
+class Members(NamedTuple):
+    """The terms of patterns, in turn. Each needs a place in its phrase, or uses in its window."""
+
     offsets: np.ndarray
+    terms: np.ndarray
+    needs: np.ndarray
+    windows: np.ndarray  # by pattern
+    fields: np.ndarray  # by pattern, or -1
+
+    @classmethod
+    def of(cls, patterns: Sequence[Pattern], fields: Sequence[int]) -> tuple["Members", list[str]]:
+        """Also returns the distinct terms, which `terms` point into."""
+        numbers: dict[str, int] = {}
+        offsets, terms, needs = [0], [], []
+        for tokens, window, _ in patterns:
+            for place, term in enumerate(dict.fromkeys(tokens) if window else tokens):
+                if term:
+                    terms.append(numbers.setdefault(term, len(numbers)))
+                    needs.append(tokens.count(term) if window else place)
+            offsets.append(len(terms))
+        columns = (offsets, terms, needs, [pattern.window for pattern in patterns], fields)
+        return cls(*(np.array(column, np.int64) for column in columns)), list(numbers)
+
+
+class _Uses(NamedTuple):
+    """Term i has the postings from `offsets[i]` on, and posting j the uses from `firsts[j]` on.
+
+    The position of its use u is `sums[u + 1] - sums[firsts[j]]`, wrapped round at 32 bits.
+    """
+
+    offsets: np.ndarray
+    docs: np.ndarray
+    firsts: np.ndarray
+    sums: np.ndarray
+
+    @classmethod
+    def read(cls, segment: Segment, terms: np.ndarray) -> "_Uses":
+        """`terms` are the segment's own numbers, or -1."""
+        held = terms >= 0
+        terms = terms * held
+        offsets, uses = (offsets_of(counts[terms] * held) for counts in (segment.df, segment.cf))
+        firsts = np.empty(offsets[-1] + 1, np.uint32 if uses[-1] < 2**32 else np.int64)
+        docs = np.empty(offsets[-1], np.uint32)
+        read = cls(offsets, docs, firsts, np.empty(uses[-1] + 1, np.uint32))
+        spare = np.empty(np.diff(uses).max(initial=0), np.uint32)
+        _read(*segment.lists(terms), *segment.lists(terms, "positions"), uses, read, spare)
+        return read
 
 
 def match(
     segment: Segment,
     spans: Spans,
-    patterns: Sequence[Pattern],
-    fields: np.ndarray,
-    numbers: Mapping[str, int],
+    span_weights: np.ndarray,
+    members: Members,
+    terms: np.ndarray,
+    *,
+    threads: int,
 ) -> Matches:
-    """`fields` has each pattern's field or -1, and `numbers` the segment's number for each term."""
-    held = [term for term, number in numbers.items() if number >= 0]
-    terms = np.array([numbers[term] for term in held], np.int64)
-    key_offsets = offsets_of(segment.cf[terms])
-    sums, _ = decode_lists(*segment.lists(terms, "positions"), key_offsets)
-    keys = _keys(*segment.postings(terms), sums, spans.firsts, spans.ends)
+    """`terms` are the segment's numbers for the members' terms, or -1.
 
-    edges = key_offsets.tolist()
-    extent = {term: (edges[i], edges[i + 1]) for i, term in enumerate(held)}
-    members: list[list[tuple[int, int, int]]] = []
-    for pattern in patterns:
-        # What a member needs: its place in a phrase, or how many times a window holds it.
-        placed = [(term, place) for place, term in enumerate(pattern.tokens) if term]
-        needs = Counter(pattern.tokens).items() if pattern.window else placed
-        own = [(*extent.get(term, (0, 0)), need) for term, need in needs]
-        members.append(sorted(own, key=lambda member: member[1] - member[0]))
-    flat = np.array([member for own in members for member in own], np.int64).reshape(-1, 3)
-    windows = np.array([pattern.window for pattern in patterns], np.int64)
-    offsets = offsets_of(list(map(len, members)))
-    return Matches(*_match(keys, flat, offsets, windows, fields, spans.fields))
+    A match adds its span's weight to the tf, or 1 if there are no `span_weights`.
+    """
+    uses = _Uses.read(segment, terms)
+    df, firsts = np.diff(uses.offsets)[members.terms], members.offsets[:-1]
+    rarest_first = np.lexsort((df, owners(members.offsets)))
+    members = members._replace(terms=members.terms[rarest_first], needs=members.needs[rarest_first])
+    # Patterns that share their second member go together, and share a table of its documents.
+    seconds = np.minimum(firsts + 1, members.offsets[1:] - 1)
+    order = np.lexsort((members.terms[firsts], members.terms[seconds]))
+    most = offsets_of(df[rarest_first][firsts[order]])
+    sizes, cf, starts = np.zeros((3, len(order)), np.int64)
+
+    def match_piece(piece: slice) -> tuple[np.ndarray, np.ndarray]:
+        limit = most[piece.stop] - most[piece.start]
+        return _match(order[piece], members, uses, spans, span_weights, limit, sizes, cf)
+
+    parts = ordered_map(match_piece, pieces(most, _CANDIDATES_AT_ONCE), threads=threads)
+    docs, tfs = map(np.concatenate, zip(*parts, strict=True))
+    starts[order] = offsets_of(sizes[order])[:-1]
+    return Matches(docs, tfs, starts, sizes, cf)
 
 
-@kernel
-def _keys(
-    docs: np.ndarray,
-    tfs: np.ndarray,
-    offsets: np.ndarray,
-    sums: np.ndarray,
-    firsts: np.ndarray,
-    ends: np.ndarray,
-) -> np.ndarray:
-    """`sums` run on through each term's documents, and wrap round at 32 bits."""
-    keys, at = np.empty(len(sums), np.int64), 0
-    for term in range(len(offsets) - 1):
-        before = np.int64(0)
-        for posting in range(offsets[term], offsets[term + 1]):
-            span = firsts[docs[posting]]
-            for _ in range(tfs[posting]):
-                position = (np.int64(sums[at]) - before) & 0xFFFFFFFF
-                while position >= ends[span]:
-                    span += 1
-                keys[at] = span << 32 | position
-                at += 1
-            before = np.int64(sums[at - 1])
-    return keys
+def weighted_postings(
+    segment: Segment, spans: Spans, span_weights: np.ndarray, terms: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The documents of `terms` in turn, and tfs to which each use adds the weight of its span."""
+    uses = _Uses.read(segment, terms)
+    tfs = np.empty(len(uses.docs))
+    _sum_weights(uses, spans, span_weights, tfs)
+    return uses.docs, tfs
+
+
+@lean_kernel
+def _read(
+    postings: np.ndarray,
+    posting_starts: np.ndarray,
+    positions: np.ndarray,
+    position_starts: np.ndarray,
+    use_offsets: np.ndarray,
+    uses: _Uses,
+    spare: np.ndarray,
+) -> None:
+    uses.firsts[0] = uses.sums[0] = 0
+    for term in range(len(posting_starts)):
+        start, stop, total = uses.offsets[term], uses.offsets[term + 1], use_offsets[term]
+        before, sums = uses.sums[total], uses.sums[total + 1 : use_offsets[term + 1] + 1]
+        unpack(positions, position_starts[term], sums, spare)
+        for i in range(len(sums)):
+            sums[i] += before
+        unpack(postings, posting_starts[term], uses.docs[start:stop], spare)
+        firsts = uses.firsts[start + 1 : stop + 1]
+        for i in range(len(firsts)):
+            total += spare[i]
+            firsts[i] = total
+
+
+@lean_kernel
+def _position(uses: _Uses, first: int, use: int) -> int:
+    return np.int64(np.uint32(uses.sums[np.uint64(use + 1)] - uses.sums[np.uint64(first)]))  # type: ignore[return-value]
+
+
+@lean_kernel
+def _span_at(spans: Spans, doc: int, position: int) -> np.uint64:
+    span = np.uint64(spans.firsts[doc])
+    while position >= spans.ends[span]:
+        span += np.uint64(1)
+    return span
+
+
+@lean_kernel
+def _sum_weights(uses: _Uses, spans: Spans, span_weights: np.ndarray, tfs: np.ndarray) -> None:
+    docs, last = uses.docs, len(tfs) - 1
+    for i in range(len(tfs)):
+        prefetch(spans.firsts, docs[np.uint64(min(i + 2 * _AHEAD, last))])
+        later = spans.firsts[docs[np.uint64(min(i + _AHEAD, last))]]
+        prefetch(spans.ends, later)
+        prefetch(span_weights, later)
+        first, tf = np.int64(uses.firsts[i]), 0.0
+        for use in range(first, uses.firsts[i + 1]):
+            tf += span_weights[_span_at(spans, docs[i], _position(uses, first, use))]
+        tfs[i] = tf
 
 
 @kernel
 def _match(
-    keys: np.ndarray,
-    members: np.ndarray,
-    offsets: np.ndarray,
-    windows: np.ndarray,
-    fields: np.ndarray,
-    span_fields: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A member is the start and stop of a term's keys, and its need. The rarest comes first."""
-    most = 0
-    for i in range(len(windows)):
-        most += members[offsets[i], 1] - members[offsets[i], 0]
-    spans, counts = np.empty(most, np.int64), np.empty(most, np.int64)
-    found, within = np.empty(len(offsets), np.int64), np.empty((len(members), 2), np.int64)
-    n = found[0] = 0
-    for i in range(len(windows)):
-        own, here = members[offsets[i] : offsets[i + 1]], within[offsets[i] : offsets[i + 1]]
-        for j in range(len(own)):
-            here[j, 1] = own[j, 0]
-        while here[0, 1] < own[0, 1]:
-            span = keys[here[0, 1]] >> 32
-            if _narrow(keys, own, span, here) and (fields[i] < 0 or fields[i] == span_fields[span]):
-                spans[n], counts[n] = span, _count(keys, own, here, windows[i])
-                n += counts[n] > 0
-        found[i + 1] = n
-    return spans[:n], counts[:n], found
+    patterns: np.ndarray,
+    members: Members,
+    uses: _Uses,
+    spans: Spans,
+    span_weights: np.ndarray,
+    limit: int,
+    sizes: np.ndarray,
+    cf: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The documents and tfs of `patterns` in turn, which are at most `limit`."""
+    docs, tfs = np.empty(limit, np.uint32), np.empty(limit)
+    shared, at = np.empty((limit + 1, 2), np.int64), np.empty((len(members.terms), 2), np.int64)
+    table, tabled = np.zeros(len(spans.firsts), np.uint32), -1  # by document: its posting, from 1
+    n = n_shared = 0
+    joined = (-1, -1)
+    for pattern in patterns:
+        own = slice(members.offsets[pattern], members.offsets[pattern + 1])
+        terms, needs = members.terms[own], members.needs[own]
+        second = min(1, len(terms) - 1)
+        if uses.offsets[terms[0]] == uses.offsets[terms[0] + 1]:
+            continue
+        if terms[second] != tabled:
+            if tabled >= 0:
+                _fill(table, uses.docs[_postings(uses, tabled)], 0)
+            tabled = terms[second]
+            _fill(table, uses.docs[_postings(uses, tabled)], 1)
+        if joined != (terms[0], tabled):  # a phrase and its window have the same documents
+            joined, n_shared = (terms[0], tabled), _join(uses, terms[0], tabled, table, shared)
+        wanted = (needs, members.windows[pattern], members.fields[pattern], spans, span_weights)
+        for i in range(n_shared):
+            for j in range(2):
+                prefetch(uses.firsts, shared[min(i + 2 * _AHEAD, n_shared - 1), j])
+                prefetch(uses.sums, uses.firsts[shared[min(i + _AHEAD, n_shared - 1), j]])
+            doc = uses.docs[shared[i, 0]]
+            if _locate(uses, terms, doc, shared[i], at):
+                count, tf = _count(uses, at, doc, *wanted)
+                docs[n], tfs[n] = doc, tf
+                n += count > 0
+                sizes[pattern] += count > 0
+                cf[pattern] += count
+    return docs[:n].copy(), tfs[:n].copy()
 
 
 @lean_kernel
-def _narrow(keys: np.ndarray, members: np.ndarray, span: int, here: np.ndarray) -> bool:
-    """Move `here` on to each member's keys in `span`. Returns whether all have some."""
-    for j in range(len(members)):
-        here[j, 0] = _seek(keys, here[j, 1], members[j, 1], span << 32)
-        here[j, 1] = _seek(keys, here[j, 0], members[j, 1], (span + 1) << 32)
-        if here[j, 0] == here[j, 1]:
-            return False
+def _postings(uses: _Uses, term: int) -> slice:
+    return slice(uses.offsets[term], uses.offsets[term + 1])
+
+
+@lean_kernel
+def _fill(table: np.ndarray, docs: np.ndarray, step: int) -> None:
+    for i in range(len(docs)):
+        table[docs[i]] = (i + 1) * step
+
+
+@lean_kernel
+def _join(uses: _Uses, term: int, tabled: int, table: np.ndarray, shared: np.ndarray) -> int:
+    """List the two terms' postings for the documents that have both. Returns how many."""
+    n, before = np.uint64(0), uses.offsets[tabled] - 1
+    for posting in range(uses.offsets[term], uses.offsets[term + 1]):
+        other = table[uses.docs[np.uint64(posting)]]
+        shared[n, 0], shared[n, 1] = posting, before + other
+        n += np.uint64(other > 0)
+    return np.int64(n)  # type: ignore[return-value]
+
+
+@lean_kernel
+def _locate(uses: _Uses, terms: np.ndarray, doc: int, known: np.ndarray, at: np.ndarray) -> bool:
+    """Set `at` to each member's range of uses in `doc`. The first two's postings are `known`."""
+    for j in range(len(terms)):
+        posting = known[j] if j < 2 else uses.offsets[terms[j]]
+        if j >= 2:
+            size = uses.offsets[terms[j] + 1] - posting
+            while size > 1:
+                posting += (size >> 1) * (uses.docs[posting + (size >> 1)] <= doc)
+                size -= size >> 1
+            if uses.docs[posting] != doc:
+                return False
+        at[j, 0], at[j, 1] = uses.firsts[posting], uses.firsts[posting + 1]
     return True
 
 
 @lean_kernel
-def _count(keys: np.ndarray, members: np.ndarray, here: np.ndarray, window: int) -> int:
-    count = 0
-    for anchor in range(len(members) if window else 1):
-        for start in keys[here[anchor, 0] : here[anchor, 1]]:
+def _count(
+    uses: _Uses,
+    at: np.ndarray,
+    doc: int,
+    needs: np.ndarray,
+    window: int,
+    field: int,
+    spans: Spans,
+    span_weights: np.ndarray,
+) -> tuple[int, float]:
+    """The number of matches in one document, and the sum of their weights."""
+    count, tf = 0, 0.0
+    for anchor in range(len(needs) if window else 1):
+        for use in range(at[anchor, 0], at[anchor, 1]):
+            start = low = high = _position(uses, at[anchor, 0], use)
             whole = True
-            for j in range(len(members)):
-                least = start if window else start - members[0, 2] + members[j, 2]
-                at = _seek(keys, here[j, 0], here[j, 1], least)
-                at += members[j, 2] - 1 if window else 0
-                whole = at < here[j, 1] and keys[at] < least + max(window, 1)
+            for j in range(len(needs)):
+                if j == anchor and (not window or needs[j] == 1):
+                    continue
+                least = start if window else start - needs[0] + needs[j]
+                found = _seek(uses, at[j, 0], at[j, 1], least) + (needs[j] - 1 if window else 0)
+                position = _position(uses, at[j, 0], found) if found < at[j, 1] else _NOWHERE
+                low, high = min(low, position), max(high, position)
+                whole = position < least + max(window, 1)
                 if not whole:
                     break
-            count += whole
-    return count
+            if whole:
+                span = _span_at(spans, doc, low)
+                weight = span_weights[span] if len(span_weights) else 1.0
+                if high < spans.ends[span] and field in (-1, spans.fields[span]) and weight > 0:
+                    count, tf = count + 1, tf + weight
+    return count, tf
 
 
 @lean_kernel
-def _seek(keys: np.ndarray, low: int, stop: int, key: int) -> int:
-    """The first place from `low` that has `key` or more. It gallops, since that is often near."""
-    high, step = low, 1
-    while high < stop and keys[np.uint64(high)] < key:
-        low, high, step = high + 1, high + step, 2 * step
-    high = min(high, stop)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if keys[np.uint64(middle)] < key else (low, middle)
-    return low
+def _seek(uses: _Uses, first: int, stop: int, position: int) -> int:
+    """A posting's first use at `position` or later."""
+    use, size = first, stop - first
+    while size > 1:
+        use += (size >> 1) * (_position(uses, first, use + (size >> 1) - 1) < position)
+        size -= size >> 1
+    return use + (_position(uses, first, use) < position)

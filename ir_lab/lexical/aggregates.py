@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,16 +12,29 @@ from ir_lab.core.checksums import digest
 from ir_lab.core.errors import UserError
 from ir_lab.core.executor import ordered_map
 from ir_lab.core.fingerprint import Opaque, fingerprint
-from ir_lab.core.jit import kernel
+from ir_lab.core.jit import kernel, lean_kernel
 from ir_lab.core.pack import Pack, PackWriter
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.index.index import Index
 from ir_lab.index.segment import Segment
+from ir_lab.index.unpacking import unpack
 from ir_lab.lexical.scorer import Columns, Corpus, Formula, Scorer, Stats
 
 _POSTINGS_AT_ONCE = 1 << 16
+_SHARED_TFS = 64  # greater ones seldom recur
 _MAX_KEPT = 16  # each point of a grid, and each edit of a scorer, has aggregates of its own
+
+
+class _Evaluated(NamedTuple):
+    """Some lists of a segment. The formula's value for posting i is `values[codes[i]]`."""
+
+    terms: np.ndarray
+    offsets: np.ndarray
+    docs: np.ndarray
+    codes: np.ndarray
+    values: np.ndarray
+    first_doc: int
 
 
 class Postings:
@@ -32,25 +46,26 @@ class Postings:
     def __init__(self, index: Index, corpus: Corpus, threads: int) -> None:
         self.corpus = corpus
         self._index, self._threads = index, threads
-        vocabulary = index.vocabulary()
-        self._terms = {name: vocabulary[name].to_numpy() for name in ("df", "cf")}
         self._docs = {"length": index.doc_lengths}
-        ranks = index.segment_terms().select(pl.col("term").rank("dense") - 1)
-        self._merged = ranks.to_series().to_numpy()  # each segment's terms, in the vocabulary
+        self._merged = _merged_numbers(index)
+        self._terms = {
+            name: np.bincount(self._merged, np.hstack([getattr(s, name) for s in index.segments]))
+            for name in ("df", "cf")
+        }
         self.vocabulary, self.documents = Stats(self._terms), Stats(self._docs)
 
     def sum_by_term(self, formula: Formula) -> np.ndarray:
         """For each term, the sum of `formula(tf, doc, term)` over its documents."""
         sums, errors = np.zeros((2, len(self._terms["df"])))
-        for terms, _, values in self._evaluate(formula):
-            _add_compensated(sums, errors, terms, values)
+        for lists in self._evaluate(formula):
+            _add_by_term(lists, sums, errors)
         return sums + errors
 
     def sum_by_doc(self, formula: Formula) -> np.ndarray:
         """For each document, the sum of `formula(tf, doc, term)` over its terms."""
         sums = np.zeros(self._index.n_docs)
-        for _, docs, values in self._evaluate(formula):
-            np.add.at(sums, docs, values)  # always in the order of the vocabulary
+        for lists in self._evaluate(formula):
+            _add_by_doc(lists, sums)  # always in the order of the vocabulary
         return sums
 
     def aggregate(self, scorer: Scorer) -> tuple[Columns, Columns]:
@@ -60,15 +75,16 @@ class Postings:
         by_doc = _checked(scorer, scorer.doc_aggregates(self), self._index.n_docs)
         return {name: values[self._merged] for name, values in by_term.items()}, by_doc
 
-    def _evaluate(self, formula: Formula) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        def evaluate(job: tuple[Segment, slice]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _evaluate(self, formula: Formula) -> Iterator[_Evaluated]:
+        def evaluate(job: tuple[Segment, slice]) -> _Evaluated:
             segment, piece = job
             own = np.arange(piece.start, piece.stop)
-            own_docs, tfs, offsets = segment.postings(own)
-            terms = np.repeat(self._merged[segment.first_term + own].astype(int), np.diff(offsets))
-            docs = own_docs.astype(int) + segment.first_doc
-            values = formula(tfs.astype(float), Stats(self._docs, docs), Stats(self._terms, terms))
-            return terms, docs, np.full(len(docs), values, float)
+            terms, offsets = self._merged[segment.first_term + own], offsets_of(segment.df[own])
+            docs, codes, pairs = _distinct_pairs(*segment.lists(own), offsets, segment.lengths)
+            tfs, lengths, lists = pairs
+            doc, term = Stats({"length": lengths}), Stats(self._terms, terms[lists])
+            values = np.full(len(tfs), formula(tfs.astype(float), doc, term), float)
+            return _Evaluated(terms, offsets, docs, codes, values, segment.first_doc)
 
         jobs = [
             (segment, piece)
@@ -131,14 +147,57 @@ def _checked(scorer: Scorer, columns: Columns, size: int) -> Columns:
     return {name: np.asarray(values, float) for name, values in columns.items()}
 
 
+def _merged_numbers(index: Index) -> np.ndarray:
+    """The places of each segment's terms, in turn, in the vocabulary of them all."""
+    if len(index.segments) == 1:
+        return np.arange(index.segments[0].n_terms)
+    terms = pl.concat(segment.pack.strings("terms") for segment in index.segments)
+    return terms.rank("dense").to_numpy().astype(np.int64) - 1
+
+
 @kernel
-def _add_compensated(
-    sums: np.ndarray, errors: np.ndarray, rows: np.ndarray, values: np.ndarray
-) -> None:
+def _distinct_pairs(
+    data: np.ndarray, starts: np.ndarray, offsets: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lists' documents, a code for each, and for each code a tf, a length and a list.
+
+    A list's documents of one length are neighbours, and share a code if their tfs agree.
+    """
+    docs, codes = np.empty(offsets[-1], np.uint32), np.empty(offsets[-1], np.uint32)
+    pairs, latest = np.empty((3, offsets[-1] + 1), np.uint32), np.empty(_SHARED_TFS + 1, np.int64)
+    latest[:] = -1
+    n = 0
+    for term in range(len(starts)):
+        rows = slice(offsets[term], offsets[term + 1])
+        own_docs, tfs = docs[rows], codes[rows]
+        unpack(data, starts[term], own_docs, tfs)
+        first, previous = n, -1  # the first code for this length
+        for i in range(len(tfs)):
+            tf, length = tfs[i], lengths[own_docs[i]]
+            if length != previous:
+                first, previous = n, length
+            slot = np.uint64(min(tf, _SHARED_TFS))
+            if latest[slot] < first or tf >= _SHARED_TFS:
+                pairs[0, n], pairs[1, n], pairs[2, n], latest[slot] = tf, length, term, n
+                n += 1
+            tfs[i] = latest[slot]
+    return docs, codes, pairs[:, :n]
+
+
+@lean_kernel
+def _add_by_term(lists: _Evaluated, sums: np.ndarray, errors: np.ndarray) -> None:
     """Knuth's two-sum keeps what rounding drops, so the order of the values does not show."""
-    for i in range(len(rows)):
-        before = sums[rows[i]]
-        after = before + values[i]
-        added = after - before
-        errors[rows[i]] += (before - (after - added)) + (values[i] - added)
-        sums[rows[i]] = after
+    for i, term in enumerate(lists.terms):
+        total, error = sums[term], errors[term]
+        for code in lists.codes[lists.offsets[i] : lists.offsets[i + 1]]:
+            before, total = total, total + lists.values[code]
+            added = total - before
+            error += (before - (total - added)) + (lists.values[code] - added)
+        sums[term], errors[term] = total, error
+
+
+@lean_kernel
+def _add_by_doc(lists: _Evaluated, sums: np.ndarray) -> None:
+    own = sums[lists.first_doc :]
+    for i in range(len(lists.docs)):
+        own[lists.docs[i]] += lists.values[lists.codes[i]]

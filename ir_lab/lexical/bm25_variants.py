@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.index.index import Index
 from ir_lab.lexical.scorer import Corpus, Scorer, Stats, Values
 
@@ -18,6 +19,7 @@ class _LowerBounded(Scorer):
     delta: float = 1.0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         valid = self.k1 >= 0 and self.delta >= 0 and 0 <= self.b <= 1
         self.require(valid, "k1 and delta must be 0 or more, and b from 0 to 1")
 
@@ -68,6 +70,7 @@ class BM25F(Scorer):
     field_b: str | Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         for name in ("weights", "field_b"):
             if isinstance(given := getattr(self, name), Mapping):
                 pairs = (f"{field}:{value}".removesuffix(".0") for field, value in given.items())

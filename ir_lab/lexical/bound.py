@@ -25,8 +25,13 @@ class BoundScorer:
             )
         if scorer.adds_patterns:
             index.spans(needed_by=repr(scorer))
-        self.index, self.scorer = index, scorer
+        self.index, self.scorer, self.threads = index, scorer, threads
         self.span_weights = scorer.span_weights(index)
+        self.has_real_tfs = index.has_impacts or self.span_weights is not None
+        # Then a term's df is known only by matching it.
+        self.ignores_spans = not all((own > 0).all() for own in self.span_weights or ())
+        self.has_missing = type(scorer).missing is not Scorer.missing
+        self.has_priors = type(scorer).prior is not Scorer.prior
         self.corpus = Corpus(index.n_docs - index.n_empty, index.n_tokens)
         with mistakes_in(scorer):
             self._by_term, self._by_doc = aggregates(index, scorer, self.corpus, threads)
@@ -50,11 +55,13 @@ class BoundScorer:
 
     def term_columns(self, found: FoundTerms) -> Columns:
         """The statistics of terms that the index has."""
+        columns = {"df": found.df.astype(float), "cf": found.cf.astype(float)}
+        if not self._by_term:
+            return columns
         holders = (found.numbers >= 0).argmax(axis=0)
         firsts = np.array([segment.first_term for segment in self.index.segments])
         rows = firsts[holders] + found.numbers[holders, np.arange(len(holders))]
-        columns = {name: values[rows] for name, values in self._by_term.items()}
-        return {"df": found.df.astype(float), "cf": found.cf.astype(float), **columns}
+        return columns | {name: values[rows] for name, values in self._by_term.items()}
 
     def weight(self, tf: np.ndarray, doc: Stats, term: Stats) -> np.ndarray:
         return self._checked("weight", tf, doc, term)
@@ -66,7 +73,7 @@ class BoundScorer:
     def priors(self) -> np.ndarray:
         """One for each document. Empty ones are never ranked, so the formula is spared them."""
         priors = np.zeros(self.index.n_docs)
-        if type(self.scorer).prior is not Scorer.prior:
+        if self.has_priors:
             docs = np.flatnonzero(self.index.doc_lengths)
             values = self._checked("prior", Stats(self.doc_columns, docs))
             if values.shape not in ((), docs.shape):

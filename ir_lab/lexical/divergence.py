@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.lexical.scorer import Corpus, Scorer, Stats, Values
 
 
@@ -14,6 +15,7 @@ class PL2(Scorer):
     c: float = 1.0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.c > 0, "c must be above 0")
 
     def weight(self, tf: np.ndarray, doc: Stats, term: Stats, corpus: Corpus) -> Values:

@@ -3,12 +3,12 @@
 import math
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import require_kind, require_numbers
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.executor import thread_count
 from ir_lab.core.progress import progress
@@ -46,7 +46,9 @@ class Feedback(Spec, Stage):
     qrels: Qrels | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        self.require(isinstance(self.docs, Integral), "docs must be a whole number")
+        require_numbers(self)
+        if self.qrels is not None:
+            require_kind(Qrels, qrels=self.qrels)
         self.require(self.docs >= 1, "docs must be 1 or more")
 
     def transform(self, topics: Topics, run: Run | None) -> tuple[Topics, None]:
@@ -56,7 +58,14 @@ class Feedback(Spec, Stage):
             return self.rewrite(topics, shown, np.ones(len(shown), bool)), None
         grades = self.qrels.matched_to(topics.ids).grades_of(shown)
         if len(shown) and grades.is_null().all():
-            note(f"{self!r}: none of the top documents is judged; are these the right qrels?")
+            judged = self.qrels.frame["doc_id"]
+            ranked = self.index.doc_ids if isinstance(self.index, Index) else None
+            if ranked is not None and not judged.is_in(ranked.implode()).any():
+                raise UserError(
+                    f"{self!r}: the index has none of the judged documents (its ids look like "
+                    f"{ranked[0]!r}); give the judgments of this collection"
+                )
+            note(f"{self!r}: none of the top documents is judged, so none counts as relevant.")
         before = topics.seen or ((),) * len(topics)
         doc_ids, edges = shown.row_doc_ids.to_list(), shown.offsets.tolist()
         seen = tuple((*own, *doc_ids[edges[i] : edges[i + 1]]) for i, own in enumerate(before))
@@ -90,7 +99,6 @@ class _Expansion(Feedback):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require(isinstance(self.terms, Integral), "terms must be a whole number")
         self.require(1 <= self.terms <= MAX_TERMS, f"terms must be from 1 to {MAX_TERMS:,}")
         self.require(0 < self.max_df <= 1, "max_df is a share, above 0 and at most 1")
 
@@ -134,7 +142,7 @@ class RM3(_Expansion):
     """A relevance model (Lavrenko and Croft, 2001) mixed with the query, as Anserini has it.
 
     The query keeps the share `original`. A document counts by its score, or by exp(score) where
-    scores are logarithms of likelihoods: "auto" takes them to be so unless all are positive.
+    scores are logarithms of likelihoods: "auto" takes them to be so if none is positive.
     Documents that were judged relevant count alike.
     """
 
@@ -160,10 +168,11 @@ class RM3(_Expansion):
             return evidence.relevant.astype(float)
         run = evidence.run
         scores, topics = run.scores.astype(float), run.row_topics
-        best, worst = scores[run.offsets[topics]], scores[run.offsets[topics + 1] - 1]
+        best = scores[run.offsets[topics]]
         if not np.isfinite(scores).all():
             raise UserError(f"{self!r} cannot weigh infinite scores; use doc_weights=equal")
-        return np.where((worst > 0) & (self.doc_weights == "auto"), scores, np.exp(scores - best))
+        as_they_are = (best > 0) & (self.doc_weights == "auto")
+        return np.where(as_they_are, np.maximum(scores, 0), np.exp(scores - best))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -257,6 +266,8 @@ def residual_qrels(qrels: Qrels, topics: Topics) -> Qrels:
     >>> residual_qrels(qrels, Topics(("1", "2"), ("", ""), seen=(("a",), ("a",)))).to_dict()
     {'1': {'b': 1}}
     """
+    require_kind(Qrels, qrels=qrels)
+    require_kind(Topics, topics=topics)
     if topics.seen is None:
         raise UserError("no documents were seen; give the topics that feedback with qrels returned")
     pairs = [(t, doc_id) for t, own in zip(topics.ids, topics.seen, strict=True) for doc_id in own]

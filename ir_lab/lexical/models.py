@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from ir_lab.core.arguments import require_numbers
 from ir_lab.core.topics import MAX_WINDOW
 from ir_lab.index.matching import Pattern
 from ir_lab.lexical.aggregates import Postings
@@ -25,6 +26,7 @@ class BM25(Scorer):
     b: float = 0.4
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.k1 >= 0 and 0 <= self.b <= 1, "k1 must be 0 or more, and b from 0 to 1")
 
     def weight(self, tf: np.ndarray, doc: Stats, term: Stats, corpus: Corpus) -> Values:
@@ -53,6 +55,7 @@ class Dirichlet(Scorer):
     mu: float = 1000.0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.mu > 0, "mu must be above 0")
 
     def weight(self, tf: Values, doc: Stats, term: Stats, corpus: Corpus) -> Values:
@@ -104,6 +107,7 @@ class QLD(Scorer):
     mu: float = 1000.0
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.mu > 0, "mu must be above 0")
 
     def weight(self, tf: np.ndarray, doc: Stats, term: Stats, corpus: Corpus) -> Values:
@@ -118,6 +122,7 @@ class JelinekMercer(Scorer):
     smoothing: float = 0.7
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(0 < self.smoothing < 1, "smoothing must be between 0 and 1")
 
     def weight(self, tf: np.ndarray, doc: Stats, term: Stats, corpus: Corpus) -> Values:
@@ -144,6 +149,7 @@ class PonteCroft(Scorer):
     counts_repeats = False
 
     def __post_init__(self) -> None:
+        require_numbers(self)
         self.require(self.candidates in ("matching", "all"), "candidates must be matching or all")
 
     def probability(self, tf: np.ndarray, doc: Stats, term: Stats) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Topics as weighted index terms, and as patterns of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 
 import numpy as np
 
@@ -10,15 +10,14 @@ from ir_lab.core.errors import UserError
 from ir_lab.core.ragged import offsets_of, owners
 from ir_lab.core.topics import Clause, Topics
 from ir_lab.index.index import FoundTerms, Index
-from ir_lab.index.matching import Pattern
+from ir_lab.index.matching import Matches, Pattern
 from ir_lab.lexical.bound import BoundScorer
-from ir_lab.lexical.counted import Counted, count
+from ir_lab.lexical.counted import Patterns
 from ir_lab.lexical.mistakes import mistakes_in
 from ir_lab.lexical.scorer import Key, Stats
 
 MAX_QUERY_TERMS = 10_000
 _MAX_WEIGHT = 1e18  # beyond it, scores may not fit single precision
-_MAX_COUNTED = 1 << 24  # occurrences in the lists that are made for one batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class Queries:
 
     Terms that the index lacks are dropped. The rest are in order of df, then of spelling: the
     order in which their parts are summed, whatever the batch, the segment or the pruning.
-    If there is `counted`, it has each segment's lists, and `found.numbers` point into those.
+    `matches` has each segment's lists for the words that are patterns.
     """
 
     offsets: np.ndarray
@@ -35,18 +34,44 @@ class Queries:
     weights: np.ndarray
     words: list[Key]
     found: FoundTerms
-    counted: list[Counted] | None
+    matches: list[Matches]
 
     @classmethod
     def of(cls, topics: Topics, bound: BoundScorer) -> "Queries":
-        rows, keys, weights = weighted_keys(topics, bound)
-        words: list[Key]
-        if _needs_counting(topics, bound):
-            words = sorted(set(keys), key=lambda key: (str(key), repr(key)))
-            found, counted = count(bound, words)
-        else:
-            words = sorted(set(keys))
-            found, counted = bound.index.find(words), None  # type: ignore[arg-type]
+        return next(cls._parts(topics.ids, *weighted_keys(topics, bound), bound, whole=True))
+
+    @classmethod
+    def in_parts(cls, topics: Topics, bound: BoundScorer) -> Iterator["Queries"]:
+        """Consecutive parts of `topics`, each small enough for its patterns' lists to be held."""
+        return cls._parts(topics.ids, *weighted_keys(topics, bound), bound, whole=False)
+
+    @classmethod
+    def _parts(
+        cls,
+        ids: Sequence[str],
+        rows: np.ndarray,
+        keys: list[Key],
+        weights: np.ndarray,
+        bound: BoundScorer,
+        *,
+        whole: bool,
+    ) -> Iterator["Queries"]:
+        distinct = set(keys) - {""}  # which a stop word leaves
+        terms = sorted(key for key in distinct if isinstance(key, str))
+        words: list[Key] = [*terms, *sorted(distinct.difference(terms))]
+        n_stored = 0 if bound.ignores_spans else len(terms)
+        found = bound.index.find(terms[:n_stored])
+        matches = [Matches.none()] * len(found.numbers)
+        if rest := words[n_stored:]:
+            patterns = Patterns(bound, [Pattern((w,)) if isinstance(w, str) else w for w in rest])
+            if not whole and (half := len(ids) // 2) and not patterns.fit_memory:
+                for start, stop in ((0, half), (half, len(ids))):
+                    own = (rows >= start) & (rows < stop)
+                    part = (ids[start:stop], rows[own] - start, list(compress(keys, own)))
+                    yield from cls._parts(*part, weights[own], bound, whole=False)
+                return
+            more, matches = patterns.count()
+            found = FoundTerms(*map(np.hstack, zip(found, more, strict=True)))
         order = np.argsort(found.df, kind="stable")[np.count_nonzero(found.df == 0) :]
         words = [words[i] for i in order.tolist()]
         number = {word: i for i, word in enumerate(words)}
@@ -55,10 +80,10 @@ class Queries:
         pairs, pair_of = np.unique((rows << 32 | terms)[kept], return_inverse=True)
         weights = np.bincount(pair_of, weights[kept]).astype(float)
         pairs, weights = pairs[weights != 0], weights[weights != 0]
-        sizes = np.bincount(pairs >> 32, minlength=len(topics))
+        sizes = np.bincount(pairs >> 32, minlength=len(ids))
         if sizes.max(initial=0) > MAX_QUERY_TERMS:
             raise UserError(
-                f"topic {topics.ids[sizes.argmax()]} has {sizes.max():,} distinct terms, and the "
+                f"topic {ids[sizes.argmax()]} has {sizes.max():,} distinct terms, and the "
                 f"limit is {MAX_QUERY_TERMS:,}; shorten it"
             )
         found = FoundTerms(found.numbers[:, order], found.df[order], found.cf[order])
@@ -69,22 +94,10 @@ class Queries:
         if not (fit := np.abs(weights) <= _MAX_WEIGHT).all():
             at = fit.argmin()
             raise UserError(
-                f"topic {topics.ids[pairs[at] >> 32]}: under {scorer!r}, {words[terms[at]]} has "
+                f"topic {ids[pairs[at] >> 32]}: under {scorer!r}, {words[terms[at]]} has "
                 f"the weight {weights[at]:g}; it must be a number up to {_MAX_WEIGHT:g} in size"
             )
-        return cls(offsets_of(sizes), terms, weights, words, found, counted)
-
-    @classmethod
-    def in_parts(cls, topics: Topics, bound: BoundScorer) -> Iterator["Queries"]:
-        """Consecutive parts of `topics`, each small enough for its lists to be held."""
-        if len(topics) > 1 and _needs_counting(topics, bound):
-            keys = set(weighted_keys(topics, bound)[1])
-            terms = {t for key in keys for t in ((key,) if isinstance(key, str) else key.tokens)}
-            if bound.index.term_stats(list(terms))[1].sum() > _MAX_COUNTED:
-                yield from cls.in_parts(topics[: len(topics) // 2], bound)
-                yield from cls.in_parts(topics[len(topics) // 2 :], bound)
-                return
-        yield cls.of(topics, bound)
+        yield cls(offsets_of(sizes), terms, weights, words, found, matches)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -118,13 +131,8 @@ def weighted_keys(topics: Topics, bound: BoundScorer) -> tuple[np.ndarray, list[
 def has_plain_terms(topics: Topics, bound: BoundScorer) -> bool:
     """The queries of all such scorers differ in their weights alone."""
     has_text = topics.terms is None and topics.clauses is None
-    return has_text and bound.scorer.term_share == 1 and not _needs_counting(topics, bound)
-
-
-def _needs_counting(topics: Topics, bound: BoundScorer) -> bool:
-    clauses = chain.from_iterable(topics.clauses or ())
-    by_model = bound.scorer.adds_patterns or bound.span_weights is not None
-    return by_model or bound.index.has_impacts or not all(clause.is_plain for clause in clauses)
+    scorer = bound.scorer
+    return has_text and scorer.term_share == 1 and not (scorer.adds_patterns or bound.has_real_tfs)
 
 
 def _clauses(topics: Topics, *, plain: bool) -> list[tuple[int, Clause]]:

@@ -14,6 +14,7 @@ from ir_lab.core.run import Run
 from ir_lab.core.topics import Topics
 from ir_lab.index.index import Index
 from ir_lab.lexical.bound import BoundScorer
+from ir_lab.lexical.counted import read_lists
 from ir_lab.lexical.queries import Queries, has_plain_terms
 from ir_lab.lexical.scorer import Scorer, Stats
 
@@ -54,7 +55,7 @@ def score_run_by_each(
                 own = np.flatnonzero((left >= 0) & (left < len(batch[0])))
                 for piece in pieces(offsets_of(np.diff(batch[0].offsets)[left[own]]), _AT_ONCE):
                     rows = own[piece]
-                    counts = _Counts(index, batch[0], left[rows], docs[rows])
+                    counts = _Counts(group[0], batch[0], left[rows], docs[rows])
                     for bound, queries in zip(group, batch, strict=True):
                         parts = counts.scored(bound, queries)
                         scores[bound][rows] += np.bincount(parts.rows, parts.values, len(rows))
@@ -66,20 +67,20 @@ def score_run_by_each(
 def score_parts(
     bound: BoundScorer, queries: Queries, row_queries: np.ndarray, docs: np.ndarray
 ) -> Parts:
-    return _Counts(bound.index, queries, row_queries, docs).scored(bound, queries)
+    return _Counts(bound, queries, row_queries, docs).scored(bound, queries)
 
 
 class _Counts:
     """The tf of each term of each row's query, for any scorer whose queries have those terms."""
 
     def __init__(
-        self, index: Index, queries: Queries, row_queries: np.ndarray, docs: np.ndarray
+        self, bound: BoundScorer, queries: Queries, row_queries: np.ndarray, docs: np.ndarray
     ) -> None:
         sizes = np.diff(queries.offsets)[row_queries]
         self._rows = np.repeat(np.arange(len(docs)), sizes)
         self._slots = spans(queries.offsets[row_queries], sizes)
         terms, docs = queries.terms[self._slots], docs[self._rows]
-        self._tfs = _term_counts(index, queries, terms, docs)
+        self._tfs = _term_counts(bound, queries, terms, docs)
         self._held, self._lacking = (
             (at, docs[at], terms[at]) for at in map(np.flatnonzero, (self._tfs, self._tfs == 0))
         )
@@ -96,19 +97,21 @@ class _Counts:
         return Parts(self._rows, self._slots, self._tfs, values * queries.weights[self._slots])
 
 
-def _term_counts(index: Index, queries: Queries, terms: np.ndarray, docs: np.ndarray) -> np.ndarray:
+def _term_counts(
+    bound: BoundScorer, queries: Queries, terms: np.ndarray, docs: np.ndarray
+) -> np.ndarray:
     """The tf of `terms[i]` in `docs[i]`."""
     counts = np.zeros(len(terms))
-    for i, (segment, rows, own_docs) in enumerate(index.by_segment(docs)):
+    for i, (_, rows, own_docs) in enumerate(bound.index.by_segment(docs)):
         own_numbers = queries.found.numbers[i]
         held = own_numbers[terms[rows]] >= 0
         rows, own_docs = rows[held], own_docs[held]
+        if not len(rows):
+            continue
         needed = np.flatnonzero(np.bincount(terms[rows], minlength=len(own_numbers)))
         list_of = np.zeros(len(own_numbers), np.int64)
         list_of[needed] = np.arange(len(needed))
-        postings = (queries.counted[i] if queries.counted else segment).postings(
-            own_numbers[needed]
-        )
+        postings = read_lists(bound, i, queries.matches[i], own_numbers[needed])
         counts[rows] = _look_up(*postings, list_of[terms[rows]], own_docs)
     return counts
 

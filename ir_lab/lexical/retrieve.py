@@ -1,13 +1,15 @@
 """The stage that ranks an index's documents with a scorer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import string
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError, note, some_of
-from ir_lab.core.executor import thread_count
+from ir_lab.core.executor import Advance, thread_count
 from ir_lab.core.hits import Hits
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, owners
@@ -26,6 +28,7 @@ from ir_lab.lexical.search import Searcher
 # A batch shares the work on its terms, so larger is quicker. These bound its memory.
 _MAX_BATCH_TOPICS = 1 << 13
 _MAX_BATCH_ROWS = 1 << 23
+_STRAY_SHARE = 0.05  # a cased model's token may be missing while its lower case is there
 
 Query = str | Mapping[str, float] | Sequence[Clause] | Topics
 
@@ -63,9 +66,10 @@ class Retrieve(Stage):
         if not isinstance(topics, Topics):
             raise UserError("give Topics, from Topics.read(path) or Topics.from_dict({id: text})")
         if self.index.has_impacts and topics.terms is None:
+            _require_tokenized(topics, self.index)
             note("The topics have no vectors, so their words are taken as the index's terms.")
         size = max(1, min(_MAX_BATCH_TOPICS, _MAX_BATCH_ROWS // min(self.k, self.index.n_docs)))
-        searcher, unmatched = self._searcher, []
+        searcher, unmatched = self._searcher, []  # summing aggregates has a bar of its own
         with progress("Searching", len(topics)) as advance:
             for start in range(0, max(len(topics), 1), size):
                 run = self._rank(topics[start : start + size], searcher, advance)
@@ -89,9 +93,9 @@ class Retrieve(Stage):
 
     @cached_property
     def _searcher(self) -> Searcher:
-        return Searcher(self._bound, self.threads)
+        return Searcher(self._bound)
 
-    def _rank(self, topics: Topics, searcher: Searcher, advance: Callable[[float], None]) -> Run:
+    def _rank(self, topics: Topics, searcher: Searcher, advance: Advance) -> Run:
         depth = self.k + max(map(len, topics.seen or ()), default=0)
         parts = [
             searcher.best_keys(queries, min(depth, self.index.n_docs), advance)
@@ -111,9 +115,26 @@ class Retrieve(Stage):
         return f"retrieve({self.scorer!r}, k={self.k})"
 
 
+def _require_tokenized(topics: Topics, index: Index) -> None:
+    """Capitals and punctuation would keep ordinary text from matching a model's tokens."""
+    words, _ = index.analyzer.tokens(topics.texts)
+    distinct = sorted(set(words))
+    as_typed, plain = (
+        index.term_stats(own)[0] > 0
+        for own in (distinct, [word.lower().strip(string.punctuation) for word in distinct])
+    )
+    missed = list(compress(distinct, plain & ~as_typed))
+    if len(missed) > _STRAY_SHARE * len(distinct):
+        raise UserError(
+            f"{index.path} holds a model's tokens, and the topics are ordinary text, whose words "
+            f"such as {some_of(missed)} would not match; give the model's vectors or tokens"
+        )
+
+
 def _one_topic(query: Query) -> Topics:
     if isinstance(query, str):
         return Topics(("1",), (query,))
+    require_kind(str, Mapping, list, tuple, Topics, query=query)
     if not isinstance(query, Topics):
         return Topics.weighted({"1": query})
     if len(query) != 1:

@@ -44,7 +44,9 @@ class Stats:
     def __getattr__(self, name: str) -> np.ndarray:
         if name not in self._columns:
             raise AttributeError(f"no statistic {name!r}; there are {', '.join(self._columns)}")
-        values = self._columns[name][self._rows].astype(np.float64, copy=False)
+        column, rows = self._columns[name], self._rows
+        values = column.take(rows) if isinstance(rows, np.ndarray) else column[rows]  # is quicker
+        values = values.astype(np.float64, copy=False)
         values.flags.writeable = False
         self.used.add(name)
         setattr(self, name, values)

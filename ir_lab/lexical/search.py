@@ -9,7 +9,6 @@ from ir_lab.core.executor import Advance, ordered_map
 from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.core.shards import best_over_shards
 from ir_lab.lexical.bound import BoundScorer
-from ir_lab.lexical.counted import weigh_counted
 from ir_lab.lexical.queries import Queries
 from ir_lab.lexical.scorer import Columns
 from ir_lab.lexical.traversal import Scratch, traverse
@@ -31,12 +30,12 @@ class _Task(NamedTuple):
 class Searcher:
     """It keeps nothing of the queries that it has answered."""
 
-    def __init__(self, bound: BoundScorer, threads: int) -> None:
-        self._bound, self._threads = bound, threads
+    def __init__(self, bound: BoundScorer) -> None:
+        self._bound = bound
         self._weighers: dict[int, Weigher] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Searcher, (self._bound, self._threads)
+        return Searcher, (self._bound,)
 
     def best_keys(self, queries: Queries, k: int, advance: Advance) -> np.ndarray:
         """[n_queries, k] keys of core/topk.py, each row ascending."""
@@ -48,7 +47,7 @@ class Searcher:
                 offsets=queries.offsets[rows.start : rows.stop + 1],
                 words=[],
                 found=queries.found._replace(numbers=queries.found.numbers[segments]),
-                counted=queries.counted and queries.counted[segments],
+                matches=queries.matches[segments],
             )
             return _Task(segments, own, columns, k)
 
@@ -65,7 +64,7 @@ class Searcher:
 
     def _weigher(self, number: int) -> Weigher:
         if number not in self._weighers:
-            self._weighers[number] = Weigher(self._bound, self._bound.index.segments[number])
+            self._weighers[number] = Weigher(self._bound, number)
         return self._weighers[number]
 
     def _search(
@@ -81,11 +80,7 @@ class Searcher:
             return
         numbers = queries.found.numbers[segment, distinct]
         own_columns = {name: values[distinct] for name, values in task.columns.items()}
-        if queries.counted is None:
-            lists = weigher.weigh(numbers, own_columns, threads=self._threads)
-        else:
-            counted = queries.counted[segment]
-            lists = weigh_counted(self._bound, weigher, counted, numbers, own_columns)
+        lists = weigher.weigh(numbers, own_columns, queries.matches[segment])
         offsets = queries.offsets[rows.start : rows.stop + 1] - own.start
         # Queries that share their longest list go together, and find it in the cache.
         order = np.argsort(np.append(terms, 0)[offsets[1:] - 1], kind="stable")
@@ -99,7 +94,7 @@ class Searcher:
             traverse(order[piece], *shared, ranks_all, scratch, best[rows.start : rows.stop])
             return piece.stop - piece.start
 
-        share = max(work[-1] // (4 * self._threads), _POSTINGS_PER_CALL // 16)
+        share = max(work[-1] // (4 * self._bound.threads), _POSTINGS_PER_CALL // 16)
         groups = pieces(work, min(share, _POSTINGS_PER_CALL))
-        for done in ordered_map(search_piece, groups, threads=self._threads):
+        for done in ordered_map(search_piece, groups, threads=self._bound.threads):
             advance(done / len(self._bound.index.segments))

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
+from ir_lab.core.ids import listed_ids
+from ir_lab.core.ragged import owners
 from ir_lab.core.run import Run, checked_depth
 from ir_lab.index.impacts import Verbatim
 from ir_lab.index.index import Index
@@ -39,7 +42,9 @@ def suggest_terms(
     Kullback-Leibler divergence of their language model from the collection's.
     """
     require_words(index)
-    doc_ids = [doc_ids] if isinstance(doc_ids, str) else list(dict.fromkeys(map(str, doc_ids)))
+    require_kind(str, query=query)
+    require_kind(Iterable, doc_ids=doc_ids)
+    doc_ids = list(dict.fromkeys(listed_ids(doc_ids)))
     if not doc_ids:
         raise UserError("give the id of at least one relevant document")
     run = Run.from_dict({"given": dict.fromkeys(doc_ids, 0.0)})
@@ -65,7 +70,7 @@ def suggest_terms(
 def _spellings(index: Index, doc_ids: list[str]) -> dict[str, str]:
     if not index.has_text or isinstance(index.analyzer, Verbatim):
         return {}
-    texts = index.texts(doc_ids)
-    words, _ = Tokenizer.named("words", index.analyzer).split(texts)
-    pairs = Counter(zip(index.analyzer.tokens(texts)[0], words, strict=True))
-    return dict(pair for pair, _ in reversed(pairs.most_common()))
+    words, _ = Tokenizer.named("words", index.analyzer).split(index.texts(doc_ids))
+    rarest_first = [word for word, _ in reversed(Counter(words).most_common())]
+    terms, offsets = index.analyzer.tokens(rarest_first)
+    return dict(zip(terms, (rarest_first[n] for n in owners(offsets).tolist()), strict=True))

@@ -16,14 +16,15 @@ import numpy as np
 from ir_lab.core.intrinsics import at_least, lowest_bit, prefetch
 from ir_lab.core.jit import lean_kernel
 from ir_lab.core.topk import keep_best, key_score, make_key
-from ir_lab.lexical.weighing import WINDOW, Layout, WeighedLists
+from ir_lab.lexical.coding import WINDOW
+from ir_lab.lexical.weighing import Layout, WeighedLists
 
 _LOW = np.uint32(0xFFFF)
 _CODE = np.uint32(16)
 _NONE = np.uint64(0)
 _LINE = 16  # postings to a cache line
 _SWEEP_COST = WINDOW // 10  # essential postings beyond which a sweep is quicker
-_SWEEP_SHARE = 0.05  # terms that together add less of what is needed wait until after it
+_SWEEP_SHARE = 0.15  # terms that together add less of what is needed wait until after it
 _PROBE_COST = 16  # one binary search takes as long as adding this many postings
 
 

@@ -184,3 +184,18 @@ def test_topics_that_match_nothing_pass_through(index, method, model):
         for qrels in (None, QRELS):
             run = (retrieve >> method(index, qrels=qrels) >> retrieve).run(topics)
             assert (run.topic_ids, len(run)) == (topics.ids, 0)
+
+
+def test_one_score_of_zero_or_less_does_not_make_the_others_logarithms(index):
+    topic, (a, b, c) = TOPICS.select(["4"]), [i for i in DOCS if fit(i)][:3]
+    expected, *others = (
+        ir.RM3(index, **OPTIONS).transform(topic, ir.Run.from_dict({"4": {a: 9, b: 5} | more}))[0]
+        for more in ({}, {c: 0}, {c: -1})
+    )
+    assert others == [expected, expected]
+
+
+def test_judgments_of_another_collection_are_refused(index):
+    qrels = ir.Qrels.from_dict({"4": {"elsewhere": 1}})
+    with pytest.raises(ir.UserError, match="none of the judged documents"):
+        (ir.Retrieve(index) >> ir.RM3(index, qrels=qrels)).transform(TOPICS, None)

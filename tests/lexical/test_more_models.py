@@ -9,7 +9,7 @@ import pytest
 
 import ir_lab as ir
 from ir_lab.cli.options import Model
-from ir_lab.lexical import queries
+from ir_lab.lexical import counted
 from ir_lab.lexical.choosing import scorer_from_spec
 from ir_lab.lexical.models import SCORERS
 from ir_lab.lexical.rescore import score_run
@@ -249,7 +249,7 @@ def test_counted_lists_span_several_windows_of_the_traversal(tmp_path):
 def test_cutting_a_batch_into_parts_changes_nothing(collection, monkeypatch):
     index, _ = collection
     whole = ir.Retrieve(index, ir.SDM()).run(TOPICS)
-    monkeypatch.setattr(queries, "_MAX_COUNTED", 300)
+    monkeypatch.setattr(counted, "_MAX_USES", 300)
     assert ir.Retrieve(index, ir.SDM()).run(TOPICS).to_frame().equals(whole.to_frame())
     assert score_run(index, ir.SDM(), TOPICS, whole) == pytest.approx(whole.scores, rel=1e-5)
 
@@ -288,3 +288,29 @@ def test_what_an_index_or_a_model_cannot_do_is_refused(collection, tmp_path):
 def test_the_help_names_every_model():
     named = Model.__metadata__[0].help.replace(",", " ").split()
     assert {scorer.name for scorer in SCORERS} <= set(named)
+
+
+def test_ordinary_text_is_not_taken_for_a_models_tokens(tmp_path):
+    (tmp_path / "v.jsonl").write_text('{"id": "a", "vector": {"wing": 2, "flutter": 3}}\n')
+    retrieve = ir.Retrieve(ir.Index.build(tmp_path / "v.jsonl", tmp_path / "i", impacts=True))
+    assert retrieve.run(ir.Topics.from_dict({"1": "wing wing ##let"})).to_dict() == {"1": {"a": 4}}
+    with pytest.raises(ir.UserError, match=r"ordinary text.*Wing, flutter\?"):
+        retrieve.run(ir.Topics.from_dict({"1": "Wing flutter?"}))
+
+
+def test_wrongly_typed_arguments_are_refused(collection):
+    index, _ = collection
+    for call in [
+        lambda: ir.BM25(k1="1.2"),
+        lambda: ir.SDM(window=2.5),
+        lambda: ir.PonteCroftLM2(cutoff=None),
+        lambda: ir.RM3(index, original="half"),
+        lambda: ir.RM3(index, qrels="qrels.txt"),
+        lambda: ir.Retrieve(index).search(None),
+        lambda: ir.Retrieve(index).explain(7, "0-1"),
+        lambda: ir.suggest_terms(index, 7),
+        lambda: ir.suggest_terms(index, ["0-1"], query=["w0"]),
+        lambda: ir.residual_qrels("qrels.txt", TOPICS),
+    ]:
+        with pytest.raises(ir.UserError, match="must be"):
+            call()

@@ -1,6 +1,7 @@
 import math
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -117,20 +118,24 @@ def large(tmp_path_factory):
     return documents, whole, parted, as_topics(queries)
 
 
-def exhaustive(index, scorer, topics):
-    """Score every document by the formula, then drop those that hold no query term."""
+@cache
+def candidates(index, topics, *, ranks_all):
+    """Every document that has terms, or only those that hold a query term."""
     docs = np.flatnonzero(index.lengths(index.doc_ids))
-    rows = np.repeat(np.arange(len(topics)), len(docs))
     everything = ir.Run(
         topics.ids,
         np.arange(len(topics) + 1) * len(docs),
         np.tile(docs, len(topics)),
-        np.zeros(len(rows)),
+        np.zeros(len(topics) * len(docs)),
         index.doc_ids,
     )
-    if not scorer.ranks_all:
-        everything = everything.filter(score_run(index, Holds(), topics, everything) > 0)
-    return everything.rescored(score_run(index, scorer, topics, everything))
+    return everything.filter(ranks_all | (score_run(index, Holds(), topics, everything) > 0))
+
+
+def exhaustive(index, scorer, topics):
+    """Score every candidate by the formula."""
+    run = candidates(index, topics, ranks_all=scorer.ranks_all)
+    return run.rescored(score_run(index, scorer, topics, run))
 
 
 class Holds(ir.Scorer):
