@@ -84,11 +84,11 @@ def language_model(n: float, spec: str = "kneser-ney") -> Path:
     return _made(name, lambda path: architecture(spec).fit(plain(n)).save(path))
 
 
-def _lm_train(text: Path, folder: Path, spec: str = "kneser-ney", units: int | None = None) -> Job:
+def _lm_train(text: Path, folder: Path, spec: str = "kneser-ney") -> Job:
     def call() -> None:
         architecture(spec).fit(ir.read_text(text)).save(folder / "lm")
 
-    return Job(["lm", "train", text, "-o", folder / "lm", "--model", spec], call, [text], units)
+    return Job(["lm", "train", text, "-o", folder / "lm", "--model", spec], call, [text])
 
 
 @case("lm train")
@@ -98,7 +98,7 @@ def lm_train(scale: float, folder: Path) -> Job:
 
 @case("lm train", "an index", sibling="lm train")
 def lm_train_index(scale: float, folder: Path) -> Job:
-    return _lm_train(index(3000 * scale), folder, units=plain(3000 * scale).stat().st_size)
+    return _lm_train(index(3000 * scale), folder)._replace(inputs=[plain(3000 * scale)])
 
 
 @case("lm train", "Japanese documents", sibling="lm train")
@@ -161,7 +161,7 @@ def vectors_file(scale: float, suffix: str = "vectors") -> Path:
     def write(path: Path) -> None:
         own = ir.WordVectors.load(trained_vectors())
         copies, rows = np.divmod(np.arange(int(40_000 * scale)), len(own))
-        words = [own.words[row] + "q" * copy for copy, row in zip(copies, rows, strict=True)]
+        words = [own.words[row] + "~" * copy for copy, row in zip(copies, rows, strict=True)]
         noise = np.random.default_rng(0).standard_normal((len(rows), 100), np.float32)
         grown = ir.WordVectors(words, own.matrix[rows] + (copies[:, None] > 0) * noise)
         grown.save(path) if suffix == "vectors" else grown.export(path)

@@ -28,7 +28,7 @@ Want = Annotated[str | None, Option(metavar="LABEL", help="The label of good doc
 Avoid = Annotated[str | None, Option(metavar="LABEL", help="Or that of bad ones, such as spam.")]
 MovedEncoder = Annotated[
     str | None,
-    neural.neural_option("--encoder", "Where the model's encoder has moved to.", metavar="FOLDER"),
+    neural.neural_option("--moved-encoder", "Where the model's encoder is now.", metavar="FOLDER"),
 ]
 
 
@@ -100,7 +100,7 @@ def evaluate(
         bool, Option("--keep-seen", help="Count texts that it was trained on, too.")
     ] = False,
     format: OutputFormat = "table",
-    encoder: MovedEncoder = None,
+    moved_encoder: MovedEncoder = None,
     device: neural.Device = None,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -108,7 +108,7 @@ def evaluate(
     import ir_lab as ir
 
     test = ir.LabelledTexts.read(data, encoding=encoding)
-    print_table(_load(model, encoder, device).evaluate(test, keep_seen=keep_seen), format)
+    print_table(_load(model, moved_encoder, device).evaluate(test, keep_seen=keep_seen), format)
 
 
 @classify.command(no_args_is_help=True)
@@ -116,7 +116,7 @@ def apply(
     model: ClassifierFile,
     text: Annotated[Path, Argument(metavar="TEXT", help="A text on each line.")],
     format: OutputFormat = "table",
-    encoder: MovedEncoder = None,
+    moved_encoder: MovedEncoder = None,
     device: neural.Device = None,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -125,7 +125,7 @@ def apply(
     from ir_lab.formats.source import read_lines
 
     lines = {number: line for number, line in read_lines(text, encoding=encoding) if line.strip()}
-    classifier = _load(model, encoder, device)
+    classifier = _load(model, moved_encoder, device)
     chances = classifier.probabilities(lines.values())
     labels = [classifier.labels[best] for best in chances.argmax(axis=1)]
     rows = list(zip(lines, labels, chances.max(axis=1).tolist(), strict=True))
@@ -142,14 +142,14 @@ def filter(
     avoid: Avoid = None,
     threshold: Annotated[float, Option(help="The least probability of being good.")] = 0.5,
     k: Candidates = None,
-    encoder: MovedEncoder = None,
+    moved_encoder: MovedEncoder = None,
     device: neural.Device = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Remove documents from a run, such as spam."""
     import ir_lab as ir
 
-    given = ir.Index.open(index), _load(model, encoder, device)
+    given = ir.Index.open(index), _load(model, moved_encoder, device)
     stage = ir.ClassifierFilter(*given, want=want, avoid=avoid, threshold=threshold)
     transform_run(stage, run, output, k=k, encoding=encoding)
 
@@ -164,14 +164,14 @@ def prior(
     avoid: Avoid = None,
     weight: Annotated[float, Option(help="The factor of the logarithm.")] = 1.0,
     k: Candidates = None,
-    encoder: MovedEncoder = None,
+    moved_encoder: MovedEncoder = None,
     device: neural.Device = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Add to each score of a run the log probability that its document is good."""
     import ir_lab as ir
 
-    given = ir.Index.open(index), _load(model, encoder, device)
+    given = ir.Index.open(index), _load(model, moved_encoder, device)
     stage = ir.ClassifierPrior(*given, want=want, avoid=avoid, weight=weight)
     transform_run(stage, run, output, k=k, encoding=encoding)
 

@@ -92,11 +92,6 @@ class Sentences:
         return f"<Sentences: {len(self):,}, of {self.n_tokens:,} tokens>"
 
 
-def require_sentences(given: object) -> None:
-    if not isinstance(given, Sentences):
-        raise UserError("give Sentences.read(path), or Sentences.from_lists(words, tags)")
-
-
 def _listed(sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:
     listed = list(sentences) if isinstance(sentences, Iterable) else [sentences]
     if any(isinstance(own, str) or not isinstance(own, Sized) for own in listed):

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ir_lab.analysis.analyzer import Analyzer
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.ragged import offsets_of, pieces, spans
 
@@ -55,8 +56,7 @@ class Tokenizer:
         return list(chain.from_iterable(each)), offsets_of(list(map(len, each)))
 
     def words(self, sentence: str) -> list[str]:
-        if not isinstance(sentence, str):
-            raise UserError(f"give the text as a string, not {sentence!r:.40}")
+        require_kind(str, text=sentence)
         return [word for word in self.split([sentence])[0] if word not in _NO_WORDS]
 
     def numbered(self, batches: Iterable[Sequence[str] | pl.Series]) -> Numbered:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 from scipy.special import logsumexp
 
-from ir_lab.core.arguments import require_numbers
+from ir_lab.core.arguments import require_kind, require_numbers
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.run import Run
 from ir_lab.core.spec import Spec
@@ -33,7 +33,7 @@ class _Classified(Spec, Stage):
         require_numbers(self)
         require_words(self.index)
         self.index.require_text(needed_by=self.name)
-        self.require(isinstance(self.classifier, Classifier), "give it Classifier.load(path)")
+        require_kind(Classifier, classifier=self.classifier)
         self.require(
             (self.want is None) != (self.avoid is None), "give a label as either want or avoid"
         )

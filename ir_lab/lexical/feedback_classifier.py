@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ir_lab.core.arguments import require_numbers
-from ir_lab.core.errors import UserError
+from ir_lab.core.errors import UserError, note
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import pieces
 from ir_lab.core.run import Run
@@ -55,7 +55,7 @@ class ClassifierRerank(Feedback):
         if self.qrels is not None:
             grades = self.qrels.matched_to(run.topic_ids).grades_of(run)
             relevant = is_top & (grades.fill_null(0) > 0).to_numpy()
-        scores = np.empty(len(run))
+        scores, has_learned = np.empty(len(run)), False
         with progress("Training on feedback documents", len(run.topic_ids)) as advance:
             for piece in pieces(run.offsets, _ROWS_AT_ONCE):
                 first = run.offsets[piece.start]
@@ -66,7 +66,10 @@ class ClassifierRerank(Feedback):
                     old = _scaled(part.scores[own].astype(float))
                     mixed = old if odds is None else old + self.weight * (_scaled(odds) - old)
                     scores[first:][own] = mixed
+                    has_learned |= odds is not None
                     advance(1)
+        if len(run) and not has_learned:
+            note(f"{self!r}: no topic has examples of both kinds, so the order is unchanged.")
         if self.qrels is not None:
             topics, _ = super().transform(topics, run)  # marks the top documents as seen
             run, scores = run.filter(~is_top), scores[~is_top]

@@ -7,6 +7,7 @@ so all that is new is how its weight is found.
 import numpy as np
 import polars as pl
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.topics import Topics
@@ -25,8 +26,8 @@ _MAX_STEPS = 10_000
 def fit_hmm(index: Index, topics: Topics, qrels: Qrels) -> JelinekMercer:
     """The scorer under which the topics are likeliest, given their relevant documents."""
     require_words(index)
-    if not (isinstance(topics, Topics) and isinstance(qrels, Qrels)):
-        raise UserError("give fit_hmm an index, then Topics.read(path), then Qrels.read(path)")
+    require_kind(Topics, topics=topics)
+    require_kind(Qrels, qrels=qrels)
     relevant = qrels.matched_to(topics.ids).select(topics.ids).frame.filter(pl.col("grade") > 0)
     pairs = relevant.filter(pl.col("doc_id").is_in(index.doc_ids.implode()))
     if 0 < len(pairs) < len(relevant):

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 
-from ir_lab.core.arguments import require_numbers
+from ir_lab.core.arguments import require_kind, require_numbers
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.run import Run
 from ir_lab.core.spec import Spec
@@ -30,7 +30,7 @@ class TagQueries(Spec, Stage):
 
     def __post_init__(self) -> None:
         require_numbers(self)
-        self.require(isinstance(self.tagger, Tagger), "give it Tagger.load(path)")
+        require_kind(Tagger, tagger=self.tagger)
         self.require(self.term_weight >= -1, "term_weight must be -1 or more")
         others = min(self.phrase_weight, self.field_weight)
         self.require(others >= 0, "phrase_weight and field_weight must be 0 or more")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from ir_lab.core.arguments import require_numbers
+from ir_lab.core.arguments import require_kind, require_numbers
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.nearest import best_places, cosine_blocks, unit_length
 from ir_lab.core.ragged import owners
@@ -71,7 +71,7 @@ class VectorStage(Spec, Stage):
         require_words(self.index)
         self.index.require_all_terms(needed_by=self.name)
         self.index.require_analyzer(needed_by=self.name)
-        self.require(isinstance(self.word_vectors, WordVectors), "give it WordVectors.load(path)")
+        require_kind(WordVectors, word_vectors=self.word_vectors)
 
     def neighbours(self, queries: Sequence[Weights], k: int) -> list[Weights]:
         found = list(self._term_vectors.nearest(queries, k))

@@ -18,7 +18,7 @@ VECTORS = ir.WordVectors(["cat", "dog", "sat"], np.eye(3))
         (lambda: ir.HLBL(epochs=1.5), "epochs must be a whole number"),
         (lambda: ir.MaxEnt(c="1"), "c must be a number"),
         (lambda: ir.KneserNey().fit(TEXTS, min_count="2"), "min_count must be"),
-        (lambda: ir.KneserNey().fit(TEXTS).predict(["a"]), "as a string"),
+        (lambda: ir.KneserNey().fit(TEXTS).predict(["a"]), "text must be a str"),
         (lambda: ir.KneserNey().fit(TEXTS).interpolate("other.lm"), "LanguageModel.load"),
         (lambda: ir.complete("model.lm", "a"), "LanguageModel.load"),
         (lambda: ir.WordVectors(["a"], np.eye(2)), "a row for each"),

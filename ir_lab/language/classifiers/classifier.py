@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from ir_lab.core.arguments import listed_texts
+from ir_lab.core.arguments import listed_texts, require_kind
 from ir_lab.core.errors import StrPath, UserError, note, some_of
 from ir_lab.core.model_file import Arrays, Facts, load_model, save_model
 from ir_lab.core.progress import progress
@@ -63,7 +63,8 @@ class Classifier:
 
     def evaluate(self, test: LabelledTexts, *, keep_seen: bool = False) -> Agreement:
         """Texts that it was trained on would flatter it, and count only with `keep_seen`."""
-        if not len(_checked(test)):
+        require_kind(LabelledTexts, test=test)
+        if not len(test):
             raise UserError("there are no texts to evaluate on")
         is_seen = np.isin(text_hashes(test.texts), self.seen)
         if is_seen.any() and not keep_seen:
@@ -115,7 +116,8 @@ class ClassifierModel(Spec):
 
     def numbered(self, examples: LabelledTexts) -> tuple[tuple[str, ...], np.ndarray]:
         """The labels, the most frequent first so that it wins ties, and each example's number."""
-        counts = Counter(_checked(examples).labels)
+        require_kind(LabelledTexts, examples=examples)
+        counts = Counter(examples.labels)
         labels = tuple(sorted(counts, key=lambda label: (-counts[label], label)))
         if len(labels) < 2:
             found = f"every text has the label {labels[0]!r}" if labels else "there are no texts"
@@ -128,12 +130,6 @@ class ClassifierModel(Spec):
             )
         number = {label: i for i, label in enumerate(labels)}
         return labels, np.array([number[label] for label in examples.labels])
-
-
-def _checked(texts: LabelledTexts) -> LabelledTexts:
-    if not isinstance(texts, LabelledTexts):
-        raise UserError("give LabelledTexts.read(path), or LabelledTexts(texts, labels)")
-    return texts
 
 
 def text_hashes(texts: Iterable[str]) -> np.ndarray:

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import log_softmax
 
 from ir_lab.analysis.analyzer import Analyzer
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.model_file import Arrays, Facts
 from ir_lab.core.ragged import offsets_of, owners
@@ -113,7 +114,7 @@ class LinearModel(ClassifierModel):
         """By default the terms are English stems, and stop words count."""
         labels, targets = self.numbered(examples)
         analyzer = analyzer or Analyzer(stopwords="none")
-        self.require(isinstance(analyzer, Analyzer), "give analyzer=Analyzer(language)")
+        require_kind(Analyzer, analyzer=analyzer)
         counts, vocabulary = count_terms(examples.texts, analyzer)
         if not counts.nnz:
             raise UserError("the texts hold no words; check which column is the text")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class Lesson:
 @dataclass(frozen=True)
 class Architecture(Spec, ABC):
     """A model of `order` n predicts a word from the n - 1 before it."""
+
+    scores_in_threads: ClassVar[bool] = False  # torch has threads of its own
 
     order: int = 5
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ir_lab.core.arguments import require_counts
+from ir_lab.core.arguments import require_counts, require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.nearest import best_places
 from ir_lab.language.lm.model import LanguageModel
@@ -32,8 +32,7 @@ def complete(model: LanguageModel, query: str, *, k: int = 10, words: int = 1) -
     As in a search box, the last word may be unfinished unless a space follows it. Finishing it
     counts as one word. Probabilities are conditional on all that was typed.
     """
-    if not isinstance(model, LanguageModel):
-        raise UserError(f"give LanguageModel.load(path) to complete with, not {model!r:.40}")
+    require_kind(LanguageModel, model=model)
     require_counts(k=k, words=words)
     if k > MAX_COMPLETIONS or words > MAX_WORDS:
         raise UserError(f"k must be from 1 to {MAX_COMPLETIONS}, and words from 1 to {MAX_WORDS}")

@@ -27,6 +27,8 @@ class KneserNey(Architecture):
     its context and its last word.
     """
 
+    scores_in_threads = True
+
     def learn(self, lesson: Lesson) -> Arrays:
         self.require(len(lesson.stream) < 2**31, "the limit is 2^31 words of text")
         arrays = {"uniform": np.array([1 / lesson.size])}
@@ -53,10 +55,12 @@ class KneserNey(Architecture):
         self, arrays: Arrays, contexts: np.ndarray, words: np.ndarray
     ) -> np.ndarray:
         probabilities = np.full(len(words), arrays["uniform"][0])
+        is_seen = np.ones(len(words), bool)  # an n-gram can be only if its ending was
         for k, rows, known in self._known_contexts(arrays, contexts):
-            grams, found = _find(arrays[f"grams.{k}"], _keys(known, words[rows]))
-            own = arrays[f"shares.{k}"][grams] * found
-            probabilities[rows] = probabilities[rows] * arrays[f"backoffs.{k}"][known] + own
+            probabilities[rows] *= arrays[f"backoffs.{k}"][known]
+            rows, known = rows[is_seen[rows]], known[is_seen[rows]]
+            grams, is_seen[rows] = _find(arrays[f"grams.{k}"], _keys(known, words[rows]))
+            probabilities[rows] += arrays[f"shares.{k}"][grams] * is_seen[rows]
         return np.log(probabilities)
 
     def log_distribution(self, arrays: Arrays, context: np.ndarray, size: int) -> np.ndarray:

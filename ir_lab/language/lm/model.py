@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError
+from ir_lab.core.executor import ordered_map, thread_count
 from ir_lab.core.model_file import Arrays, load_model, save_model
 from ir_lab.core.progress import progress
 from ir_lab.language.corpus import Text, TextSource
@@ -18,7 +20,8 @@ if TYPE_CHECKING:
 
 KIND = "language model"
 VERSION = 1
-_WORDS_AT_ONCE = 1 << 21  # those of contexts included
+_WORDS_AT_ONCE = 1 << 20  # those of contexts included
+_MOST_THREADS = 8  # each needs some tens of megabytes
 
 
 class Part(NamedTuple):
@@ -76,8 +79,7 @@ class LanguageModel:
         validation: TextSource | None = None,
     ) -> "LanguageModel":
         """This model has the share `weight`: as given, the best on `validation`, or else half."""
-        if not isinstance(other, LanguageModel):
-            raise UserError(f"give LanguageModel.load(path) to mix with, not {other!r:.40}")
+        require_kind(LanguageModel, other=other)
         if self.vocabulary != other.vocabulary:
             raise UserError(
                 "the two models have different vocabularies, so their mixture would not sum to "
@@ -136,12 +138,17 @@ class LanguageModel:
 
 def score_stream(architecture: "Architecture", arrays: Arrays, stream: Stream) -> np.ndarray:
     scores, step = np.empty(len(stream)), _WORDS_AT_ONCE // architecture.order
+
+    def score(start: int) -> int:
+        places = np.arange(start, min(start + step, len(stream)))
+        contexts = stream.contexts(places, architecture.order - 1)
+        scores[places] = architecture.log_probabilities(arrays, contexts, stream.tokens[places])
+        return len(places)
+
+    threads = min(thread_count(None), _MOST_THREADS) if architecture.scores_in_threads else 1
     with progress("Scoring", len(stream)) as advance:
-        for start in range(0, len(stream), step):
-            places = np.arange(start, min(start + step, len(stream)))
-            contexts = stream.contexts(places, architecture.order - 1)
-            scores[places] = architecture.log_probabilities(arrays, contexts, stream.tokens[places])
-            advance(len(places))
+        for n_scored in ordered_map(score, range(0, len(stream), step), threads=threads):
+            advance(n_scored)
     return scores
 
 

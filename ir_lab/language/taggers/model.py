@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError, some_of
 from ir_lab.core.spec import Spec
-from ir_lab.formats.sentences import Sentences, require_sentences
+from ir_lab.formats.sentences import Sentences
 from ir_lab.language.taggers.features import Features, window_templates
 from ir_lab.language.taggers.tagger import Tagger
 
@@ -46,7 +47,7 @@ class TaggingModel(Spec):
         raise NotImplementedError
 
     def fit(self, sentences: Sentences) -> Tagger:
-        require_sentences(sentences)
+        require_kind(Sentences, sentences=sentences)
         if sentences.tags is None or not sentences.n_tokens:
             raise UserError("a tagger needs tagged sentences to learn from")
         tags = _tag_set(sentences.tags)

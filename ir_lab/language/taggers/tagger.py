@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from ir_lab.core.arguments import listed_texts
+from ir_lab.core.arguments import listed_texts, require_kind
 from ir_lab.core.errors import StrPath, UserError, note, some_of
 from ir_lab.core.model_file import load_model, save_model
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import pieces
-from ir_lab.formats.sentences import TOKEN, Sentences, require_sentences
+from ir_lab.formats.sentences import TOKEN, Sentences
 from ir_lab.language.agreement import Agreement
 from ir_lab.language.taggers.features import Features
 from ir_lab.language.taggers.spans import Span, span_agreement, tag_parts, token_spans
@@ -45,7 +45,7 @@ class Tagger:
 
     def predict(self, sentences: Sentences) -> pl.Series:
         """A tag for each token."""
-        require_sentences(sentences)
+        require_kind(Sentences, sentences=sentences)
         if len(sentences.columns) < self.n_columns:
             raise UserError(
                 f"this tagger reads {self.n_columns} input columns, and the sentences have "
@@ -82,7 +82,7 @@ class Tagger:
 
     def evaluate(self, sentences: Sentences, predicted: pl.Series | None = None) -> Agreement:
         """Span F1 and token accuracy. Pass `predicted` if you have it already."""
-        require_sentences(sentences)
+        require_kind(Sentences, sentences=sentences)
         if sentences.tags is None or not sentences.n_tokens:
             raise UserError("these sentences have no tags to compare with")
         is_new = ~sentences.tags.is_in(self.tags)

@@ -1,19 +1,16 @@
 """Scoring word vectors on analogies and on human ratings of similarity."""
 
-import csv
-import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ir_lab.core.errors import StrPath, UserError, note
+from ir_lab.core.arguments import require_kind
+from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.nearest import cosine_blocks
 from ir_lab.core.progress import progress
+from ir_lab.formats.ratings import Lines, pair_columns, rated_pairs
 from ir_lab.formats.source import read_lines
 from ir_lab.language.vectors.vectors import WordVectors
-
-Lines = list[tuple[int, str]]
 
 
 class Score(NamedTuple):
@@ -30,15 +27,14 @@ def evaluate_vectors(
     vectors: WordVectors, path: StrPath, *, encoding: str = "utf-8"
 ) -> list[Score]:
     """Score on a file of analogies (four words a line) or of rated pairs. The total is first."""
-    if not isinstance(vectors, WordVectors):
-        raise UserError(f"give WordVectors.load(path) to evaluate, not {vectors!r:.40}")
+    require_kind(WordVectors, vectors=vectors)
     numbered = ((number, line.strip()) for number, line in read_lines(path, encoding=encoding))
     lines = [(n, line) for n, line in numbered if line.strip(",;\t ") and line[0] != "#"]
     if not lines:
         raise UserError(f"{path} holds no analogies and no rated pairs of words")
-    if any(line[0] == ":" for _, line in lines) or not any(_pair_columns(s) for _, s in lines[:20]):
+    if any(line[0] == ":" for _, line in lines) or not any(pair_columns(s) for _, s in lines[:20]):
         return _analogies(vectors, path, lines)
-    return [_similarity(vectors, list(_pairs(path, lines)))]
+    return [_similarity(vectors, list(rated_pairs(path, lines)))]
 
 
 def _analogies(vectors: WordVectors, path: StrPath, lines: Lines) -> list[Score]:
@@ -88,56 +84,6 @@ def _solved(vectors: WordVectors, rows: np.ndarray) -> np.ndarray:
             answers[block] = best
             advance(len(cosines))
     return folded[answers] == folded[rows[:, 3]]
-
-
-def _cells(line: str) -> list[str]:
-    separator = next((mark for mark in "\t;," if mark in line), " ")
-    [cells] = csv.reader(
-        [line[:1000].replace("\r", " ")], delimiter=separator, skipinitialspace=True
-    )
-    return [cell.strip() for cell in cells]
-
-
-def _number(cell: str) -> float | None:
-    try:
-        number = float(cell.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
-def _pair_columns(line: str) -> list[int]:
-    """Two words, and the first number after them: SimLex-999 has a part of speech between.
-
-    A number before two words numbers the row.
-
-    >>> _pair_columns("0,old,new,1.5"), _pair_columns("1,one,9.5")
-    ([1, 2, 3], [0, 1, 2])
-    """
-    cells = _cells(line)
-    filled = [column for column, cell in enumerate(cells) if cell]
-    numbers = [column for column in filled if _number(cells[column]) is not None]
-    if len(filled) > 3 and [column in numbers for column in filled[:3]] == [True, False, False]:
-        filled = filled[1:]
-    ratings = [column for column in filled[2:] if column in numbers]
-    return [*filled[:2], ratings[0]] if ratings else []
-
-
-def _pairs(path: StrPath, lines: Lines) -> Iterator[tuple[str, str, float]]:
-    """The first pair shows the columns. Before it may come titles, and one header."""
-    cause = "expected two words and their rating, a number"
-    start = next(place for place, (_, line) in enumerate(lines) if _pair_columns(line))
-    columns, width = _pair_columns(lines[start][1]), len(_cells(lines[start][1]))
-    headers = [n for n, line in lines[:start] if len(_cells(line)) == width and _cells(line)[1]]
-    if len(headers) > 1:
-        raise UserError.at(path, headers[1], f"{cause}, or one header")
-    if start:
-        note(f"{path}: the pairs begin on line {lines[start][0]}, after a title or a header")
-    for number, line in lines[start:]:
-        first, second, cell = ([*_cells(line), *[""] * width][column] for column in columns)
-        if not (first and second) or (rating := _number(cell)) is None:
-            raise UserError.at(path, number, cause)
-        yield first, second, rating
 
 
 def _similarity(vectors: WordVectors, pairs: list[tuple[str, str, float]]) -> Score:

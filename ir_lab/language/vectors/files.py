@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from xopen import xopen
 
-from ir_lab.core.errors import StrPath, UserError, import_extra
+from ir_lab.core.errors import StrPath, UserError
 from ir_lab.formats.source import (
+    CHUNK_BYTES,
     Source,
     open_file,
     open_source,
@@ -18,6 +21,8 @@ from ir_lab.formats.source import (
 )
 
 _ROWS_AT_ONCE = 1 << 14
+_SIZES = r"([0-9]{1,12}) ([1-9][0-9]{0,5})"
+_LONGEST_WORD = 10_000
 
 
 def is_model_file(path: StrPath) -> bool:
@@ -54,23 +59,31 @@ def _is_binary(path: StrPath) -> bool:
 
 
 def _read_binary(path: StrPath, limit: int | None, encoding: str) -> tuple[list[str], np.ndarray]:
-    keyed = import_extra("gensim.models", extra="language").KeyedVectors
-    try:
-        with unpacking(str(path)):
-            # gensim would fetch a name that looks like a URL; an absolute path never does.
-            found = keyed.load_word2vec_format(
-                str(Path(path).absolute()),
-                binary=True,
-                limit=limit,
-                encoding=encoding,
-                unicode_errors="replace",  # word2vec cuts long words within a character
-            )
-    except MemoryError:
-        raise UserError(f"{path} is damaged, or too large for memory; try --limit") from None
-    words = [word for word in found.index_to_key if word is not None]  # None marks a repeat
-    if not (words and np.isfinite(found.vectors).all()):
+    """Each word is followed by a space, its float32 values, and perhaps a line feed."""
+    words: list[bytes] = []
+    values = bytearray()
+    with open_file(path) as raw, unpacking(str(path)), xopen(raw, "rb", threads=0) as file:
+        if not (sizes := re.fullmatch(_SIZES, file.readline(100).decode("latin-1").strip())):
+            raise UserError(f"{path} is damaged, or not word2vec's: it begins with no sizes")
+        wanted, n_bytes = min(int(sizes[1]), limit or int(sizes[1])), 4 * int(sizes[2])
+        record = re.compile(rb"\n*+([^ ]{0,%d}) (.{%d})" % (_LONGEST_WORD, n_bytes), re.DOTALL)
+        data, at = b"", 0
+        while len(words) < wanted:
+            if found := record.match(data, at):
+                words.append(found[1])
+                values += found[2]
+                at = found.end()
+            elif len(data) - at < 2 * _LONGEST_WORD + n_bytes and (more := file.read(CHUNK_BYTES)):
+                data, at = data[at:] + more, 0
+            else:
+                raise UserError(f"{path} is damaged or cut short; fetch it again")
+    matrix = np.frombuffer(values, "<f4").reshape(-1, n_bytes // 4)
+    if not (words and np.isfinite(matrix).all()):
         raise UserError(f"{path} holds no vectors, or values that are not numbers; fetch it again")
-    return words, found.vectors[: len(words)]
+    try:  # word2vec cuts long words within a character
+        return [word.decode(encoding, "replace") for word in words], matrix
+    except LookupError:
+        raise UserError(f"unknown encoding {encoding!r}; give one such as cp1252") from None
 
 
 def _read_text(source: Source, limit: int | None) -> tuple[list[str], np.ndarray]:
@@ -83,7 +96,7 @@ def _read_text(source: Source, limit: int | None) -> tuple[list[str], np.ndarray
             lines = lines.str.replace_all(r"[ \t]+", " ")
         rows = pl.DataFrame({"line": chunk.line_numbers, "text": lines}).filter(lines != "")
         if dimensions is None and rows.height:
-            if sizes := re.fullmatch(r"([0-9]{1,12}) ([1-9][0-9]{0,5})", rows["text"][0]):
+            if sizes := re.fullmatch(_SIZES, rows["text"][0]):
                 promised, dimensions, rows = int(sizes[1]), int(sizes[2]), rows[1:]
             else:
                 dimensions = max(rows["text"][0].count(" "), 1)
@@ -106,20 +119,28 @@ def _read_text(source: Source, limit: int | None) -> tuple[list[str], np.ndarray
 
 
 def _parse(source: Source, rows: pl.DataFrame, dimensions: int) -> tuple[list[str], np.ndarray]:
+    """All at once, or else line by line, for the sake of odd words and of naming the fault."""
+    schema = {"word": pl.String} | dict.fromkeys(map(str, range(dimensions)), pl.Float32)
+    with suppress(pl.exceptions.PolarsError):
+        data = rows["text"].str.join("\n").cast(pl.Binary).item()
+        table = pl.read_csv(data, has_header=False, separator=" ", quote_char=None, schema=schema)
+        values = table.drop("word").to_numpy(order="c")
+        if len(values) == len(rows) and np.isfinite(values).all():
+            return table["word"].to_list(), values
+    parsed = [_parse_line(source, line, text, dimensions) for line, text in rows.rows()]
+    return [word for word, _ in parsed], np.stack([values for _, values in parsed])
+
+
+def _parse_line(source: Source, line: int, text: str, dimensions: int) -> tuple[str, np.ndarray]:
     """The values are counted from the right, since some of GloVe's words hold spaces."""
-    cells = rows["text"].str.split(" ")
-    sizes = cells.list.len().to_numpy().astype(np.int64) - dimensions
-    faulty = sizes < 1
-    if not faulty.any():
-        numbers = cells.list.tail(dimensions).explode().cast(pl.Float32, strict=False)
-        values = numbers.to_numpy().reshape(-1, dimensions)
-        words = pl.select(pl.lit(cells).list.head(pl.lit(pl.Series(sizes)))).to_series()
-        surplus = words.list.last().cast(pl.Float32, strict=False).is_not_null().to_numpy()
-        faulty = ~np.isfinite(values).all(axis=1) | ((sizes > 1) & surplus)
-    if faulty.any():
-        raise source.error(
-            rows["line"][int(faulty.argmax())],
-            f"expected a word and {dimensions} numbers, with spaces between them, as word2vec "
-            "and GloVe write; the name of a binary file must end in .bin",
-        )
-    return words.list.join(" ").to_list(), values
+    word, *cells = text.rsplit(" ", dimensions)
+    with suppress(ValueError):
+        values = np.array(cells, np.float32)
+        has_surplus = re.search(r" [-+]?[0-9.]*[0-9]([eE][-+]?[0-9]+)?$", word)
+        if len(cells) == dimensions and np.isfinite(values).all() and not has_surplus:
+            return word, values
+    raise source.error(
+        line,
+        f"expected a word and {dimensions} numbers, with spaces between them, as word2vec "
+        "and GloVe write; the name of a binary file must end in .bin",
+    )

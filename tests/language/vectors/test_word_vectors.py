@@ -121,7 +121,8 @@ def test_a_faulty_item_is_never_skipped(vectors, tmp_path, text):
 
 
 @pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.bin.gz"])
-def test_word2vec_files_pass_to_and_from_gensim(vectors, peer, tmp_path, name):
+def test_word2vec_files_pass_to_and_from_gensim(vectors, peer, tmp_path, name, monkeypatch):
+    monkeypatch.setattr("ir_lab.language.vectors.files.CHUNK_BYTES", 7)
     path, binary = tmp_path / name, ".bin" in name
     vectors.export(path)
     theirs = KeyedVectors.load_word2vec_format(path, binary=binary)
@@ -150,6 +151,8 @@ def test_glove_files_have_no_sizes_and_odd_words(tmp_path):
         ("v", b"a 1 2\nb 1", "line 2: expected a word and 2 numbers"),
         ("v", b"a 1 2\nb 1 2 3", "line 2"),
         ("v", b"a 1 2\nb nan 2", "line 2"),
+        ("v", b"2 2\na 1 2 3\nb 1 2 3", "line 2"),
+        ("v.bin", b"1 1\n" + b"a" * 30_000, "damaged"),
         ("v", b"3 2\na 1 2", "first line says 3"),
         ("v.bin", b"3 2\na 1234", "damaged or cut short"),
         ("v.bin", b"99999999999999 300\n", "damaged"),
@@ -183,3 +186,12 @@ def test_the_first_of_a_words_spellings_is_found():
     listed = ir.WordVectors(["Cat", "dog", "CAT", "dog"], np.eye(4))
 
     assert listed.find(["CAT", "cat", "dog", "bird", "", " dog"]).tolist() == [2, 0, 1, -1, -1, 1]
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin"])
+def test_words_that_look_like_something_else_stay_words(tmp_path, name):
+    odd = ir.WordVectors(["null", "#", '"', "1", "NaN", "é", "\\"], np.arange(14).reshape(7, 2))
+    odd.export(tmp_path / name)
+    loaded = ir.WordVectors.load(tmp_path / name)
+
+    assert (loaded.words, loaded.matrix.tolist()) == (odd.words, odd.matrix.tolist())
