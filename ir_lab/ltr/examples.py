@@ -159,7 +159,10 @@ def _refuse_missing(run: Run, clicked: pl.DataFrame, pairs: pl.DataFrame) -> Non
             "row gives as `#docid = ID`"
         )
     else:
-        advice = "make the features from the run that was logged, to its full depth"
+        advice = (
+            "make the features from the run that was logged, to its full depth, or simulate "
+            "with a --cutoff no deeper than the features' -k"
+        )
     raise UserError(
         f"{lost.height:,} of the log's {clicked.height:,} clicked documents have no features, "
         f"such as {doc_id} for topic {topic_id}; {advice}"
