@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -72,14 +71,14 @@ def estimate_from_clicks(
     """Estimate each run's measures by IPS. `propensity` and `clip` are as for `click_weights`."""
     require_kind(ClickLog, log=log)
     require_kind(Run, Mapping, runs=runs)
-    require_kind(Real, confidence=confidence)
+    require_kind(float, int, np.number, confidence=confidence)
     if not 0 < confidence < 1:
         raise UserError(f"confidence must be between 0 and 1, such as 0.95, not {confidence}")
     if per not in UNITS:
         raise UserError.unknown("unit", per, UNITS)
     if not log.n_pages:
         raise UserError("the log has no pages for these topics")
-    listed = measures if isinstance(measures, list | tuple) else [measures]
+    listed = [measures] if isinstance(measures, str | RankWeight) else measures
     weights = list(map(rank_weight, listed))
     propensities, noise = chosen_propensities(log, propensity)
     seen = Exposure(log, propensities, noise, clip=clip)

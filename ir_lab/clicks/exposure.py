@@ -8,7 +8,6 @@ clicks / summed chances is unbiased for every document that had any chance at al
 """
 
 from collections.abc import Iterator
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +47,7 @@ class Exposure:
         *,
         clip: float = 0.0,
     ) -> None:
-        if not (isinstance(clip, Real) and 0 <= clip <= 1):
+        if not (isinstance(clip, float | int | np.number) and 0 <= clip <= 1):
             raise UserError(f"clip is a propensity, so it must be from 0 to 1, not {clip!r}")
         self.log, self.noise = log, noise or NO_NOISE
         self._propensities = propensities or log.by_rank(np.ones_like)

@@ -18,6 +18,7 @@ from ir_lab.clicks.log_tables import KNOWN_NAMES, NAMES, RESULT_COLUMNS, log_fro
 from ir_lab.clicks.users import ClickNoise
 from ir_lab.core.atomic import atomic_file
 from ir_lab.core.errors import StrPath, UserError
+from ir_lab.core.executor import ordered_map
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.formats.rows import Rows, joined, plain
@@ -28,6 +29,7 @@ from ir_lab.formats.yandex import is_yandex_sample, yandex_pages
 VERSION = 1
 MARK = "ir-lab click log"
 MAX_TEXT_ROWS = 50_000_000
+_WRITERS = 2  # one lays out rows while polars spells those of the other
 _RECORD = re.compile(rf'(?m)^("?)# {MARK} (.*?)\1[\s,;]*$')  # a spreadsheet puts it in quotes
 _SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 
@@ -113,7 +115,8 @@ def _text_rows(source: Source) -> Rows:
             compact = (_compact(name, trim=not rows.are_words) for name in known)
             parts.append(replace(rows, cells=rows.cells.with_columns(*compact, *others)))
             advance(rows.progress)
-    return joined(parts, source.name, "pages")
+    rows = joined(parts, source.name, "pages")
+    return replace(rows, cells=rows.cells.rechunk())
 
 
 def _compact(name: str, *, trim: bool) -> pl.Expr:
@@ -135,16 +138,19 @@ def _write_results(log: ClickLog, path: StrPath, record: str, separator: str) ->
             "name it .parquet, or show fewer results with --cutoff"
         )
     quoting: Any = "never" if separator == "\t" else "necessary"
+
+    def text_of(piece: slice) -> tuple[int, io.BytesIO]:
+        rows, text = log.take(np.arange(piece.start, piece.stop)).to_frame(), io.BytesIO()
+        rows.with_columns(pl.col("page_id") + piece.start).write_csv(
+            text, separator=separator, include_header=piece.start == 0, quote_style=quoting
+        )
+        return piece.stop - piece.start, text
+
     with writing(path) as file, progress(f"Writing {path}", log.n_pages) as advance:
         file.write(f"# {MARK} {record}\n".encode())
-        for piece in pieces(offsets, 1_000_000):
-            rows = log.take(np.arange(piece.start, piece.stop)).to_frame()
-            text = io.BytesIO()
-            rows.with_columns(pl.col("page_id") + piece.start).write_csv(
-                text, separator=separator, include_header=piece.start == 0, quote_style=quoting
-            )
+        for n_pages, text in ordered_map(text_of, pieces(offsets, 200_000), threads=_WRITERS):
             file.write(text.getbuffer())
-            advance(piece.stop - piece.start)
+            advance(n_pages)
 
 
 def _write_pages(log: ClickLog, path: Path, record: str) -> None:

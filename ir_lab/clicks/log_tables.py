@@ -47,9 +47,10 @@ def log_from_table(
     def where(row: int) -> str:
         return f"{source}, row {row + 1}" if lines is None else f"{source}, line {lines[row]}"
 
-    rows, headers = np.arange(table.height), {plain(header): header for header in table.columns}
-    categories = table.select(pl.selectors.categorical().to_physical() + 1).fill_null(0)
-    known = {column.name: column.to_numpy() for column in categories} | dict(codes or {})
+    rows = np.arange(table.height, dtype=np.uint32)
+    headers = {plain(header): header for header in table.columns}
+    categories = (c for c in table if c.dtype == pl.Categorical and not c.has_nulls())
+    known = {c.name: c.to_physical().to_numpy() for c in categories} | dict(codes or {})
     cells = {
         column: Column(table[found[0]], rows, where, known.get(found[0]))
         for column, names in NAMES.items()
@@ -71,10 +72,8 @@ def _from_results(cells: dict[str, Column]) -> ClickLog:
     topic_ids, doc_ids = cells["topic_id"], cells["doc_id"]
     ranks = cells["rank"].counts("a rank is a whole number")
     clicks = cells["click"].counts("a click is 1 or 0")
-    pages = _page_numbers(cells["page_id"], topic_ids)
-    order = np.argsort(pages << 32 | ranks, kind="stable")
-    results = Lists(offsets_of(np.bincount(pages)), order)
-    true_ranks = results.ranks
+    results = _rows_by_page(cells["page_id"], topic_ids, ranks)
+    order, true_ranks = results.values, results.ranks.astype(np.int32)
     if len(wrong := np.flatnonzero(ranks[order] != true_ranks - (ranks.min() == 0))):
         cells["rank"].take(order[wrong[:1]]).require(
             np.array([False]),
@@ -95,23 +94,32 @@ def _from_results(cells: dict[str, Column]) -> ClickLog:
     clicked = np.flatnonzero(clicks[order])
     propensities = None
     if "propensity" in cells and cells["propensity"].filled.any():
-        chances = cells["propensity"].chances()[order]
-        propensities = SharedLists.merging(Lists(results.offsets, chances))
+        column = cells["propensity"]
+        keys = column.chances() if column.codes is None else column.codes
+        firsts, list_of = distinct(Lists(results.offsets, keys[order]).to_series())
+        lists = results.take(firsts)
+        propensities = SharedLists(
+            Lists(lists.offsets, column.take(lists.values).chances()), list_of
+        )
     return ClickLog(
         pl.DataFrame(ids),
         SharedLists(shown, of_page),
-        Lists(np.searchsorted(clicked, results.offsets), true_ranks[clicked].astype(np.int32)),
+        Lists(np.searchsorted(clicked, results.offsets), true_ranks[clicked]),
         propensities,
     )
 
 
-def _page_numbers(page_ids: Column, topic_ids: Column) -> np.ndarray:
-    """Each row's page. Its rows are mostly adjacent, so only the first of a stretch is hashed."""
+def _rows_by_page(page_ids: Column, topic_ids: Column, ranks: np.ndarray) -> Lists:
+    """Each page's rows, by rank. They are mostly adjacent, so only a stretch's first is hashed."""
     starts = np.flatnonzero(page_ids.changes | topic_ids.changes)
     heads = page_ids.take(starts)
     heads.require(heads.filled, "each page needs an id")
     _, pages = distinct(heads.keys, topic_ids.take(starts).keys)
-    return np.repeat(pages, np.diff(starts, append=len(page_ids.rows)))
+    sizes = np.diff(starts, append=len(ranks))
+    keys = np.repeat(pages << 32, sizes)
+    keys |= ranks
+    order = np.argsort(keys, kind="stable").astype(np.uint32)
+    return Lists(offsets_of(np.bincount(pages, sizes).astype(np.int64)), order)
 
 
 def _from_pages(cells: dict[str, Column]) -> ClickLog:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -46,7 +45,7 @@ def simulate_clicks(
     for run in runs:
         require_kind(Run, run=run)
     require_kind(Qrels, qrels=qrels)
-    require_kind(Real, threshold=threshold)
+    require_kind(float, int, np.number, threshold=threshold)
     require_counts(least=0, seed=seed)
     model = click_model(model)
     policy = None if randomise is None else randomisation(randomise)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -116,7 +115,7 @@ def filter_bitext(
         raise UserError.unknown("score", score, THRESHOLDS)
     if keep is not None and threshold is not None:
         raise UserError("give a threshold or a share to keep, not both")
-    if keep is not None and not (isinstance(keep, Real) and 0 < keep <= 1):
+    if keep is not None and not (isinstance(keep, float | int | np.number) and 0 < keep <= 1):
         raise UserError(f"the share to keep must be above 0 and at most 1, not {keep}")
     threshold = checked_threshold(THRESHOLDS[score] if threshold is None else threshold)
     if not len(bitext):
@@ -156,7 +155,7 @@ def neighbours(x: np.ndarray, y: np.ndarray, k: int) -> tuple[np.ndarray, np.nda
 
 
 def checked_threshold(threshold: float) -> float:
-    if not isinstance(threshold, Real) or np.isnan(threshold):
+    if not isinstance(threshold, float | int | np.number) or np.isnan(threshold):
         raise UserError("the threshold must be a number")
     return threshold
 

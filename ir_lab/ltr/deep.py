@@ -70,6 +70,7 @@ class DeepPropDCG(Learner):
         )
         # Checks are spaced so that they cost less than the training between them.
         interval = max(10, len(selection.held_out) // self.batch)
+        loss = self._loss
         with progress(f"Training {self.name} on {device}") as advance:
             for step, topics in enumerate(self._batches(len(training), rng), 1):
                 sizes = training.sizes[topics]
@@ -77,7 +78,7 @@ class DeepPropDCG(Learner):
                 optimiser.zero_grad()
                 scores = forward(parameters, features[torch.from_numpy(rows).to(device)])
                 weights = training.shares[rows] * len(training) / len(topics)
-                backward(scores, offsets_of(sizes), weights, self._loss)
+                backward(scores, offsets_of(sizes), weights, loss)
                 optimiser.step()
                 advance(1)
                 if step % interval and step < self.steps:

@@ -69,9 +69,10 @@ class LambdaMART(Learner):
             raise unsplittable
         booster = lightgbm.Booster(settings, data)
         hinges, weights = Hinges(training.offsets), training.shares * len(training)
+        loss = self._loss
 
         def gradients(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
-            losses = self._loss.value(hinges.ranks(scores))
+            losses = loss.value(hinges.ranks(scores))
             return lambda_gradients(scores, training.offsets, weights, losses)
 
         held_out = selection.held_out.values[selection.held_out.rows]
