@@ -111,7 +111,9 @@ class Builder:
                 raise UserError("found no documents to index; check the sources")
             again = chain.from_iterable(starmap(stored_batches, merged.items()))
             written = self._write_shard(again, advance).segments + whole.segments
-            catalog = write_catalog(self.folder, whole.ids, written)
+            catalog = write_catalog(
+                self.folder, whole.ids, written, memory=self.budget.segment_bytes
+            )
         if whole.n_empty:
             listed = some_of(whole.empty_ids)
             note(

@@ -76,7 +76,9 @@ def import_postings(
                     segments.append(pack.finish(layouts=layouts, n_docs=len(own), **counts))
                 advance(len(own))
         documents.finish()
-        catalog = write_catalog(draft.staging, ids, segments, origin=origin._asdict())
+        catalog = write_catalog(
+            draft.staging, ids, segments, memory=budget.segment_bytes, origin=origin._asdict()
+        )
         publish(draft, segments, catalog, analyzer, positions=False, impacts=impacts)
     return Index.open(path)
 
