@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-import numpy as np
 import polars as pl
 
 from ir_lab.core.errors import note
+from ir_lab.core.ragged import offsets_of
 from ir_lab.formats.markup import TAG, visible_text, visible_texts
 from ir_lab.formats.rows import Record, Rows, plain, quoted, rows_of
 from ir_lab.formats.source import MAX_RECORD_BYTES, Chunk, Source, too_long
@@ -30,7 +30,7 @@ _MAX_TOPIC_FIELDS = 1000
 
 def first_element(source: Source, names: str) -> str | None:
     """The first of the elements `names` (a|b) in a file that starts with markup."""
-    after_remarks = r"(?im)^<(doc>\s*<docno|top>\s*<(num|head))>"
+    after_remarks = r"\n<(?i:doc>\s*<docno|top>\s*<(num|head))>"
     if not source.head.lstrip().startswith("<") and not re.search(after_remarks, source.head):
         return None
     found = re.search(rf"<({names})(?:\s[^<>]*)?>", source.head, re.IGNORECASE)
@@ -110,22 +110,21 @@ def _regular_documents(source: Source, chunk: Chunk) -> Rows | None:
     """The quick way, where each document has bare tags in one spelling, and one <DOCNO>."""
     if not (first := re.match(rb"(?i)\s*<(doc)>", chunk.data)):
         return None
-    name, text = first[1].decode(), pl.Series([chunk.data]).cast(pl.String)
-    parts = text.str.split(f"<{name}>").explode()
-    lines = chunk.first_line + np.cumsum(
-        parts.str.count_matches("\n", literal=True).to_numpy()[:-1]
+    name, part = first[1].decode(), pl.col("part")
+    parts = pl.Series("part", [chunk.data]).cast(pl.String).str.split(f"<{name}>").explode()
+    closer, trimmed = f"</{name}>", part.str.strip_chars_end()
+    found = parts.to_frame().select_seq(
+        id=part.str.extract(_DOCNO.pattern).str.strip_chars(),
+        body=trimmed.str.strip_suffix(closer).str.replace(_DOCNO.pattern, ""),
+        is_closed=trimmed.str.ends_with(closer),
+        n_tags=part.str.count_matches(r"(?i)<(?:/?doc|docno)[\s>]"),
+        n_lines=part.str.count_matches("\n", literal=True),
     )
-    parts = parts[1:].str.strip_chars_end()
-    ids = parts.str.extract(_DOCNO.pattern)
-    if (
-        ids.has_nulls()
-        or not parts.str.ends_with(f"</{name}>").all()
-        or (parts.str.count_matches(r"(?i)<(?:/?doc|docno)[\s>]") != 2).any()
-    ):
+    ids, bodies, is_closed, n_tags, _ = found[1:]
+    if ids.has_nulls() or not is_closed.all() or (n_tags.to_numpy() != 2).any():
         return None
-    bodies = parts.str.strip_suffix(f"</{name}>").str.replace(_DOCNO.pattern, "")
-    cells = pl.DataFrame({"id": ids, "body": bodies})
-    return Rows(cells, source.name, lines.astype(int), chunk.progress)
+    lines = chunk.first_line + offsets_of(found["n_lines"].to_numpy())[1:-1]
+    return Rows(pl.DataFrame([ids, bodies]), source.name, lines, chunk.progress)
 
 
 def _documents(source: Source, chunk: Chunk) -> Iterator[Record]:
