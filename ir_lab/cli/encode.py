@@ -8,7 +8,7 @@ from typer import Option
 from ir_lab.cli import neural
 from ir_lab.cli.options import Cluster, Output, Overwrite, Sources, Threads
 from ir_lab.cli.printing import print_table
-from ir_lab.cli.reading import Encoding, Fields
+from ir_lab.cli.reading import Encoding, Fields, IdField
 from ir_lab.core.errors import UserError, note
 
 _OWN = "Your own vectors, with a .npy file as SOURCE"
@@ -45,6 +45,7 @@ def encode(
         Option(help="dot or cosine.", show_default="the encoder's, or dot", rich_help_panel=_OWN),
     ] = None,
     fields: Fields = None,
+    id_field: IdField = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Build a dense index of a collection. If it is interrupted, the same command resumes it."""
@@ -65,7 +66,7 @@ def encode(
     if ids or any(source.lower().endswith(".npy") for source in sources):
         if not ids or len(sources) > 1:
             raise UserError("give one .npy file of vectors, and the rows' ids with --ids FILE")
-        neural.refuse("these vectors are made already", fields=fields)
+        neural.refuse("these vectors are made already", fields=fields, id_field=id_field)
         neural.refuse_passages("these vectors are made already", passages)
         if not load:
             neural.refuse("no --encoder is named", **options)
@@ -74,7 +75,8 @@ def encode(
         )
     elif load:
         neural.refuse("an encoder has its own similarity", similarity=similarity)
-        built = VectorIndex.build(sources, output, load, passages=passages, fields=fields, **shared)
+        shared |= {"fields": fields, "id_field": id_field}
+        built = VectorIndex.build(sources, output, load, passages=passages, **shared)
     else:
         raise UserError("name a model, such as --encoder minilm (English) or --encoder labse")
     print_table(built.summary())

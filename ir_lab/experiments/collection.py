@@ -172,7 +172,7 @@ class Collection:
         names = entry.document_sources
         # A file's own name can decide its format, and a document's id.
         contents = [(Path(self.inputs.add(n)).name, self.inputs.checksums[n]) for n in names]
-        reading = {"fields": entry.fields, "encoding": entry.encoding}
+        reading = {"fields": entry.fields, "id_field": entry.id_field, "encoding": entry.encoding}
         key = digest(kind.__name__, contents, settings, reading, versions())
         with self._cache.locked("indexes", key, f"{kind.__name__} of {self.name}") as folder:
             with contextlib.suppress(UserError, OSError):  # missing or damaged

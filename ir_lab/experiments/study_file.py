@@ -37,6 +37,7 @@ class CollectionEntry:
     train_qrels: str | None = None
     train_share: float | None = None
     fields: str | list[str] | None = None
+    id_field: str | None = None
     language: str | None = None
     stemmer: str | None = None
     stopwords: str | None = None
