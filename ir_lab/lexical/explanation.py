@@ -76,7 +76,7 @@ def explain(bound: BoundScorer, topic: Topics, doc_id: str) -> Explanation:
         queries.words[term]: Part(str(queries.words[term]), *row)
         for term, *row in zip(*(column.tolist() for column in columns), strict=True)
     }
-    words = dict.fromkeys(filter(None, weighted_keys(topic, bound)[1]))
+    words = dict.fromkeys(filter(None, weighted_keys(topic, bound).keys))
     parts = [known[word] for word in words if word in known]
     if prior := float(bound.priors[docs[0]]):
         parts.append(Part(PRIOR, prior))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,69 +39,81 @@ class Queries:
 
     @classmethod
     def of(cls, topics: Topics, bound: BoundScorer) -> "Queries":
-        return next(cls._parts(topics.ids, *weighted_keys(topics, bound), bound, whole=True))
+        return next(_parts(topics.ids, weighted_keys(topics, bound), bound, whole=True))
 
     @classmethod
     def in_parts(cls, topics: Topics, bound: BoundScorer) -> Iterator["Queries"]:
         """Consecutive parts of `topics`, each small enough for its patterns' lists to be held."""
-        return cls._parts(topics.ids, *weighted_keys(topics, bound), bound, whole=False)
-
-    @classmethod
-    def _parts(
-        cls,
-        ids: Sequence[str],
-        rows: np.ndarray,
-        keys: list[Key],
-        weights: np.ndarray,
-        bound: BoundScorer,
-        *,
-        whole: bool,
-    ) -> Iterator["Queries"]:
-        distinct = set(keys) - {""}  # which a stop word leaves
-        terms = sorted(key for key in distinct if isinstance(key, str))
-        words: list[Key] = [*terms, *sorted(distinct.difference(terms))]
-        n_stored = 0 if bound.ignores_spans else len(terms)
-        found = bound.index.find(terms[:n_stored])
-        matches = [Matches.none()] * len(found.numbers)
-        if rest := words[n_stored:]:
-            patterns = Patterns(bound, [Pattern((w,)) if isinstance(w, str) else w for w in rest])
-            if not whole and (half := len(ids) // 2) and not patterns.fit_memory:
-                for start, stop in ((0, half), (half, len(ids))):
-                    own = (rows >= start) & (rows < stop)
-                    part = (ids[start:stop], rows[own] - start, list(compress(keys, own)))
-                    yield from cls._parts(*part, weights[own], bound, whole=False)
-                return
-            more, matches = patterns.count()
-            found = FoundTerms(*map(np.hstack, zip(found, more, strict=True)))
-        order = np.argsort(found.df, kind="stable")[np.count_nonzero(found.df == 0) :]
-        words = [words[i] for i in order.tolist()]
-        number = {word: i for i, word in enumerate(words)}
-        terms = np.array([number.get(key, -1) for key in keys], np.int64)
-        kept = terms >= 0
-        pairs, pair_of = np.unique((rows << 32 | terms)[kept], return_inverse=True)
-        weights = np.bincount(pair_of, weights[kept]).astype(float)
-        pairs, weights = pairs[weights != 0], weights[weights != 0]
-        sizes = np.bincount(pairs >> 32, minlength=len(ids))
-        if sizes.max(initial=0) > MAX_QUERY_TERMS:
-            raise UserError(
-                f"topic {ids[sizes.argmax()]} has {sizes.max():,} distinct terms, and the "
-                f"limit is {MAX_QUERY_TERMS:,}; shorten it"
-            )
-        found = FoundTerms(found.numbers[:, order], found.df[order], found.cf[order])
-        terms, term = pairs & 0xFFFFFFFF, {"df": found.df, "cf": found.cf}
-        with mistakes_in(scorer := bound.scorer):
-            given = scorer.query_weights(weights, pairs >> 32, Stats(term, terms), bound.corpus)
-            weights = np.full(len(terms), given, float)
-        if not (fit := np.abs(weights) <= _MAX_WEIGHT).all():
-            at = fit.argmin()
-            raise UserError(
-                f"topic {ids[pairs[at] >> 32]}: under {scorer!r}, {words[terms[at]]} has "
-                f"the weight {weights[at]:g}; it must be a number up to {_MAX_WEIGHT:g} in size"
-            )
-        yield cls(offsets_of(sizes), terms, weights, words, found, matches)
+        return _parts(topics.ids, weighted_keys(topics, bound), bound, whole=False)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+
+class Wanted(NamedTuple):
+    """All that is searched for: the topic that each key belongs to, the keys, their weights."""
+
+    rows: np.ndarray
+    keys: list[Key]
+    weights: np.ndarray
+
+    def of_rows(self, start: int, stop: int) -> "Wanted":
+        own = (self.rows >= start) & (self.rows < stop)
+        return Wanted(self.rows[own] - start, list(compress(self.keys, own)), self.weights[own])
+
+
+def _parts(
+    ids: Sequence[str], wanted: Wanted, bound: BoundScorer, *, whole: bool
+) -> Iterator[Queries]:
+    distinct = set(wanted.keys) - {""}  # which a stop word leaves
+    terms = sorted(key for key in distinct if isinstance(key, str))
+    words: list[Key] = [*terms, *sorted(distinct.difference(terms))]
+    n_stored = 0 if bound.ignores_spans else len(terms)
+    found = bound.index.find(terms[:n_stored])
+    matches = [Matches.none()] * len(found.numbers)
+    if rest := words[n_stored:]:
+        patterns = Patterns(bound, [Pattern((w,)) if isinstance(w, str) else w for w in rest])
+        if not whole and (half := len(ids) // 2) and not patterns.fit_memory:
+            yield from _parts(ids[:half], wanted.of_rows(0, half), bound, whole=False)
+            yield from _parts(ids[half:], wanted.of_rows(half, len(ids)), bound, whole=False)
+            return
+        more, matches = patterns.count()
+        found = FoundTerms(*map(np.hstack, zip(found, more, strict=True)))
+    order = found.df.argsort(kind="stable")[len(words) - np.count_nonzero(found.df) :]
+    words = [words[i] for i in order.tolist()]
+    found = FoundTerms(found.numbers[:, order], found.df[order], found.cf[order])
+    yield Queries(*_summed(ids, wanted, words, found, bound), words, found, matches)
+
+
+def _summed(
+    ids: Sequence[str], wanted: Wanted, words: list[Key], found: FoundTerms, bound: BoundScorer
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The offsets, terms and weights of `Queries`, in which each term comes once."""
+    number = {word: i for i, word in enumerate(words)}
+    terms = np.array([number.get(key, -1) for key in wanted.keys], np.int64)
+    kept = terms >= 0
+    pairs, pair_of = np.unique((wanted.rows << 32 | terms)[kept], return_inverse=True)
+    weights = np.bincount(pair_of, wanted.weights[kept]).astype(float)
+    pairs, weights = pairs[weights != 0], weights[weights != 0]
+    rows, terms = pairs >> 32, pairs & 0xFFFFFFFF
+    sizes = np.bincount(rows, minlength=len(ids))
+    if sizes.max(initial=0) > MAX_QUERY_TERMS:
+        raise UserError(
+            f"topic {ids[int(sizes.argmax())]} has {sizes.max():,} distinct terms, and the "
+            f"limit is {MAX_QUERY_TERMS:,}; shorten it"
+        )
+    term = Stats({"df": found.df, "cf": found.cf}, terms)
+    with mistakes_in(scorer := bound.scorer):
+        weights = np.full(
+            len(terms), scorer.query_weights(weights, rows, term, bound.corpus), float
+        )
+    if not (fit := np.abs(weights) <= _MAX_WEIGHT).all():
+        at = fit.argmin()
+        raise UserError(
+            f"topic {ids[rows[at]]}: under {scorer!r}, {words[terms[at]]} has "
+            f"the weight {weights[at]:g}; it must be a number up to {_MAX_WEIGHT:g} in size"
+        )
+    return offsets_of(sizes), terms, weights
 
 
 def term_weights(topics: Topics, index: Index) -> list[dict[str, float]]:
@@ -113,8 +126,7 @@ def term_weights(topics: Topics, index: Index) -> list[dict[str, float]]:
     return queries
 
 
-def weighted_keys(topics: Topics, bound: BoundScorer) -> tuple[np.ndarray, list[Key], np.ndarray]:
-    """All that is searched for: the topic that each key belongs to, the keys, their weights."""
+def weighted_keys(topics: Topics, bound: BoundScorer) -> Wanted:
     index, scorer = bound.index, bound.scorer
     rows, tokens, weights = _weighted_tokens(topics, index, count_repeats=scorer.counts_repeats)
     more = list(_patterns(topics, index))
@@ -125,7 +137,7 @@ def weighted_keys(topics: Topics, bound: BoundScorer) -> tuple[np.ndarray, list[
             more += [(row, *weighted) for weighted in scorer.patterns(text, query)]
     keys: list[Key] = [*tokens, *(key for _, key, _ in more)]
     rows = np.append(rows, np.array([row for row, _, _ in more], np.int64))
-    return rows, keys, np.append(weights * scorer.term_share, [w for _, _, w in more])
+    return Wanted(rows, keys, np.append(weights * scorer.term_share, [w for _, _, w in more]))
 
 
 def has_plain_terms(topics: Topics, bound: BoundScorer) -> bool:
