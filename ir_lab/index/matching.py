@@ -11,10 +11,9 @@ from ir_lab.core.jit import kernel, lean_kernel
 from ir_lab.core.ragged import offsets_of, owners, pieces
 from ir_lab.index.fields import Spans
 from ir_lab.index.segment import Segment
-from ir_lab.index.unpacking import unpack
+from ir_lab.index.uses import AHEAD, Uses, position_of, span_at
 
 _CANDIDATES_AT_ONCE = 1 << 20
-_AHEAD = 12  # postings, whose scattered data is fetched before it is needed
 _NOWHERE = 1 << 62
 
 
@@ -76,31 +75,6 @@ class Members(NamedTuple):
         return cls(*(np.array(column, np.int64) for column in columns)), list(numbers)
 
 
-class _Uses(NamedTuple):
-    """Term i has the postings from `offsets[i]` on, and posting j the uses from `firsts[j]` on.
-
-    The position of its use u is `sums[u + 1] - sums[firsts[j]]`, wrapped round at 32 bits.
-    """
-
-    offsets: np.ndarray
-    docs: np.ndarray
-    firsts: np.ndarray
-    sums: np.ndarray
-
-    @classmethod
-    def read(cls, segment: Segment, terms: np.ndarray) -> "_Uses":
-        """`terms` are the segment's own numbers, or -1."""
-        held = terms >= 0
-        terms = terms * held
-        offsets, uses = (offsets_of(counts[terms] * held) for counts in (segment.df, segment.cf))
-        firsts = np.empty(offsets[-1] + 1, np.uint32 if uses[-1] < 2**32 else np.int64)
-        docs = np.empty(offsets[-1], np.uint32)
-        read = cls(offsets, docs, firsts, np.empty(uses[-1] + 1, np.uint32))
-        spare = np.empty(np.diff(uses).max(initial=0), np.uint32)
-        _read(*segment.lists(terms), *segment.lists(terms, "positions"), uses, read, spare)
-        return read
-
-
 def match(
     segment: Segment,
     spans: Spans,
@@ -114,7 +88,7 @@ def match(
 
     A match adds its span's weight to the tf, or 1 if there are no `span_weights`.
     """
-    uses = _Uses.read(segment, terms)
+    uses = Uses.read(segment, terms)
     df, firsts = np.diff(uses.offsets)[members.terms], members.offsets[:-1]
     rarest_first = np.lexsort((df, owners(members.offsets)))
     members = members._replace(terms=members.terms[rarest_first], needs=members.needs[rarest_first])
@@ -134,72 +108,11 @@ def match(
     return Matches(docs, tfs, starts, sizes, cf)
 
 
-def weighted_postings(
-    segment: Segment, spans: Spans, span_weights: np.ndarray, terms: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The documents of `terms` in turn, and tfs to which each use adds the weight of its span."""
-    uses = _Uses.read(segment, terms)
-    tfs = np.empty(len(uses.docs))
-    _sum_weights(uses, spans, span_weights, tfs)
-    return uses.docs, tfs
-
-
-@lean_kernel
-def _read(
-    postings: np.ndarray,
-    posting_starts: np.ndarray,
-    positions: np.ndarray,
-    position_starts: np.ndarray,
-    use_offsets: np.ndarray,
-    uses: _Uses,
-    spare: np.ndarray,
-) -> None:
-    uses.firsts[0] = uses.sums[0] = 0
-    for term in range(len(posting_starts)):
-        start, stop, total = uses.offsets[term], uses.offsets[term + 1], use_offsets[term]
-        before, sums = uses.sums[total], uses.sums[total + 1 : use_offsets[term + 1] + 1]
-        unpack(positions, position_starts[term], sums, spare)
-        for i in range(len(sums)):
-            sums[i] += before
-        unpack(postings, posting_starts[term], uses.docs[start:stop], spare)
-        firsts = uses.firsts[start + 1 : stop + 1]
-        for i in range(len(firsts)):
-            total += spare[i]
-            firsts[i] = total
-
-
-@lean_kernel
-def _position(uses: _Uses, first: int, use: int) -> int:
-    return np.int64(np.uint32(uses.sums[np.uint64(use + 1)] - uses.sums[np.uint64(first)]))  # type: ignore[return-value]
-
-
-@lean_kernel
-def _span_at(spans: Spans, doc: int, position: int) -> np.uint64:
-    span = np.uint64(spans.firsts[doc])
-    while position >= spans.ends[span]:
-        span += np.uint64(1)
-    return span
-
-
-@lean_kernel
-def _sum_weights(uses: _Uses, spans: Spans, span_weights: np.ndarray, tfs: np.ndarray) -> None:
-    docs, last = uses.docs, len(tfs) - 1
-    for i in range(len(tfs)):
-        prefetch(spans.firsts, docs[np.uint64(min(i + 2 * _AHEAD, last))])
-        later = spans.firsts[docs[np.uint64(min(i + _AHEAD, last))]]
-        prefetch(spans.ends, later)
-        prefetch(span_weights, later)
-        first, tf = np.int64(uses.firsts[i]), 0.0
-        for use in range(first, uses.firsts[i + 1]):
-            tf += span_weights[_span_at(spans, docs[i], _position(uses, first, use))]
-        tfs[i] = tf
-
-
 @kernel
 def _match(
     patterns: np.ndarray,
     members: Members,
-    uses: _Uses,
+    uses: Uses,
     spans: Spans,
     span_weights: np.ndarray,
     limit: int,
@@ -228,8 +141,8 @@ def _match(
         wanted = (needs, members.windows[pattern], members.fields[pattern], spans, span_weights)
         for i in range(n_shared):
             for j in range(2):
-                prefetch(uses.firsts, shared[min(i + 2 * _AHEAD, n_shared - 1), j])
-                prefetch(uses.sums, uses.firsts[shared[min(i + _AHEAD, n_shared - 1), j]])
+                prefetch(uses.firsts, shared[min(i + 2 * AHEAD, n_shared - 1), j])
+                prefetch(uses.sums, uses.firsts[shared[min(i + AHEAD, n_shared - 1), j]])
             doc = uses.docs[shared[i, 0]]
             if _locate(uses, terms, doc, shared[i], at):
                 count, tf = _count(uses, at, doc, *wanted)
@@ -241,7 +154,7 @@ def _match(
 
 
 @lean_kernel
-def _postings(uses: _Uses, term: int) -> slice:
+def _postings(uses: Uses, term: int) -> slice:
     return slice(uses.offsets[term], uses.offsets[term + 1])
 
 
@@ -252,7 +165,7 @@ def _fill(table: np.ndarray, docs: np.ndarray, step: int) -> None:
 
 
 @lean_kernel
-def _join(uses: _Uses, term: int, tabled: int, table: np.ndarray, shared: np.ndarray) -> int:
+def _join(uses: Uses, term: int, tabled: int, table: np.ndarray, shared: np.ndarray) -> int:
     """List the two terms' postings for the documents that have both. Returns how many."""
     n, before = np.uint64(0), uses.offsets[tabled] - 1
     for posting in range(uses.offsets[term], uses.offsets[term + 1]):
@@ -263,7 +176,7 @@ def _join(uses: _Uses, term: int, tabled: int, table: np.ndarray, shared: np.nda
 
 
 @lean_kernel
-def _locate(uses: _Uses, terms: np.ndarray, doc: int, known: np.ndarray, at: np.ndarray) -> bool:
+def _locate(uses: Uses, terms: np.ndarray, doc: int, known: np.ndarray, at: np.ndarray) -> bool:
     """Set `at` to each member's range of uses in `doc`. The first two's postings are `known`."""
     for j in range(len(terms)):
         posting = known[j] if j < 2 else uses.offsets[terms[j]]
@@ -280,7 +193,7 @@ def _locate(uses: _Uses, terms: np.ndarray, doc: int, known: np.ndarray, at: np.
 
 @lean_kernel
 def _count(
-    uses: _Uses,
+    uses: Uses,
     at: np.ndarray,
     doc: int,
     needs: np.ndarray,
@@ -293,20 +206,20 @@ def _count(
     count, tf = 0, 0.0
     for anchor in range(len(needs) if window else 1):
         for use in range(at[anchor, 0], at[anchor, 1]):
-            start = low = high = _position(uses, at[anchor, 0], use)
+            start = low = high = position_of(uses, at[anchor, 0], use)
             whole = True
             for j in range(len(needs)):
                 if j == anchor and (not window or needs[j] == 1):
                     continue
                 least = start if window else start - needs[0] + needs[j]
                 found = _seek(uses, at[j, 0], at[j, 1], least) + (needs[j] - 1 if window else 0)
-                position = _position(uses, at[j, 0], found) if found < at[j, 1] else _NOWHERE
+                position = position_of(uses, at[j, 0], found) if found < at[j, 1] else _NOWHERE
                 low, high = min(low, position), max(high, position)
                 whole = position < least + max(window, 1)
                 if not whole:
                     break
             if whole:
-                span = _span_at(spans, doc, low)
+                span = span_at(spans, doc, low)
                 weight = span_weights[span] if len(span_weights) else 1.0
                 if high < spans.ends[span] and field in (-1, spans.fields[span]) and weight > 0:
                     count, tf = count + 1, tf + weight
@@ -314,10 +227,10 @@ def _count(
 
 
 @lean_kernel
-def _seek(uses: _Uses, first: int, stop: int, position: int) -> int:
+def _seek(uses: Uses, first: int, stop: int, position: int) -> int:
     """A posting's first use at `position` or later."""
     use, size = first, stop - first
     while size > 1:
-        use += (size >> 1) * (_position(uses, first, use + (size >> 1) - 1) < position)
+        use += (size >> 1) * (position_of(uses, first, use + (size >> 1) - 1) < position)
         size -= size >> 1
-    return use + (_position(uses, first, use) < position)
+    return use + (position_of(uses, first, use) < position)

@@ -12,7 +12,8 @@ from ir_lab.core.errors import UserError
 from ir_lab.core.ragged import offsets_of, spans
 from ir_lab.index.impacts import read_impacts
 from ir_lab.index.index import FoundTerms
-from ir_lab.index.matching import Matches, Members, Pattern, match, weighted_postings
+from ir_lab.index.matching import Matches, Members, Pattern, match
+from ir_lab.index.uses import weighted_postings
 from ir_lab.lexical.bound import BoundScorer
 
 _MAX_USES = 1 << 25  # of terms, decoded at once
