@@ -141,7 +141,7 @@ for _verb in ("mine", "filter"):
 
 def _training(scale: float, folder: Path, verb: str) -> Job:
     """Training never replaces a model, so the call and the command each have a folder."""
-    files = _captions(400 * scale)
+    files = _captions(200 * scale)
     train = ir.train_encoder if verb == "train" else ir.pretrain_encoder
 
     def call() -> None:

@@ -121,7 +121,10 @@ class ApproximateSearcher:
     def _load(self) -> Any:
         for path in self._folder.glob(f"{self._stem}-*.pack"):
             with suppress(UserError, OSError):  # a damaged one is made again
-                return self._faiss.deserialize_index(Pack(path).array("faiss"))
+                # Faiss reads the mapped bytes where they lie, so they must outlive the structure.
+                self._stored = stored = Pack(path).array("faiss")
+                reader = self._faiss.ZeroCopyIOReader(self._faiss.swig_ptr(stored), stored.size)
+                return self._faiss.read_index(reader)
         return None
 
     def _save(self) -> None:
