@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -44,11 +45,13 @@ def _articles(scale: float, path: Path) -> None:
 
 
 def _segments(scale: float, path: Path) -> None:
+    """As many as a cluster leaves. Appends would merge them, so that is switched off."""
     passages = _passages(scale)
     first, *rest = passages.iter_slices(-(-passages.height // N_SEGMENTS))
     index = ir.Index.build(first, path)
-    for part in rest:
-        index = index.append(part)
+    with patch("ir_lab.index.building.n_kept", lambda sizes, most: len(sizes)):
+        for part in rest:
+            index = index.append(part)
 
 
 def _impacts(scale: float, path: Path) -> None:

@@ -217,8 +217,8 @@ class Run:
 
 
 def checked_depth(k: int) -> int:
-    if not k >= 1:
-        raise UserError(f"k must be 1 or more, not {k}")
+    if not (isinstance(k, int | float | np.number) and k >= 1):
+        raise UserError(f"k must be 1 or more, not {k!r:.40}")
     if k % 1 != 0:
         raise UserError(f"k must be a whole number, not {k}")
     return min(int(k), sys.maxsize)

@@ -53,7 +53,9 @@ class Feedback(Spec, Stage):
 
     def transform(self, topics: Topics, run: Run | None) -> tuple[Topics, None]:
         """The run is used up: it answers the old queries, and may hold documents now seen."""
-        shown = replace(self.candidates(run), features=None).top(self.docs).select(topics.ids)
+        require_kind(Topics, topics=topics)
+        require_kind(Run, run=(run := self.candidates(run)))
+        shown = replace(run, features=None).top(self.docs).select(topics.ids)
         if self.qrels is None:
             return self.rewrite(topics, shown, np.ones(len(shown), bool)), None
         grades = self.qrels.matched_to(topics.ids).grades_of(shown)

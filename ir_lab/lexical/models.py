@@ -27,7 +27,8 @@ class BM25(Scorer):
 
     def __post_init__(self) -> None:
         require_numbers(self)
-        self.require(self.k1 >= 0 and 0 <= self.b <= 1, "k1 must be 0 or more, and b from 0 to 1")
+        valid = 0 <= self.k1 < np.inf and 0 <= self.b <= 1
+        self.require(valid, "k1 must be 0 or more, and b from 0 to 1")
 
     def weight(self, tf: np.ndarray, doc: Stats, term: Stats, corpus: Corpus) -> Values:
         idf = np.log(1 + (corpus.n_docs - term.df + 0.5) / (term.df + 0.5))

@@ -1,8 +1,9 @@
 """Topics as weighted index terms, and as patterns of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, pairwise
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -170,16 +171,23 @@ def _patterns(topics: Topics, index: Index) -> Iterator[tuple[int, Key, float]]:
         yield from ((row, key, clause.weight) for key in keys)
 
 
+def _all_of(kind: type, values: Sequence[object]) -> bool:
+    return all(issubclass(own, kind) for own in set(map(type, values)))
+
+
 def _weighted_tokens(
     topics: Topics, index: Index, *, count_repeats: bool
 ) -> tuple[np.ndarray, list[str], np.ndarray]:
     """The topic that each token belongs to, the tokens, and their weights."""
     if topics.terms is not None:
+        if not all(isinstance(terms, Mapping) for terms in topics.terms):
+            raise UserError("each topic's terms must be a dict of index terms to weights")
         tokens = list(chain.from_iterable(topics.terms))
         rows = owners(offsets_of([len(terms) for terms in topics.terms]))
-        weights = np.array([w for terms in topics.terms for w in terms.values()], float)
-        if not np.isfinite(weights).all():
-            raise UserError("the weights of query terms must be finite numbers")
+        given = [weight for terms in topics.terms for weight in terms.values()]
+        is_typed = _all_of(str, tokens) and _all_of(Real, given)
+        if not (is_typed and np.isfinite(weights := np.array(given, float)).all()):
+            raise UserError("query terms must be strings, and their weights must be finite numbers")
     else:
         tokens, offsets = index.analyzer.tokens(topics.texts)
         rows = owners(offsets)

@@ -1,15 +1,17 @@
 """Text for language models and word vectors, from files or from an index."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.artifact import MANIFEST
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.index.index import Index
 from ir_lab.language.corpus import Text
-
-_DOCS_AT_ONCE = 1 << 13
 
 
 def read_text(
@@ -26,6 +28,7 @@ def read_text(
     """
     if isinstance(sources, Index):
         return _stored_text(sources, fields).cut_as(tokens, language)
+    require_kind(str, os.PathLike, Iterable, sources=sources)
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     if not any((Path(path) / MANIFEST).is_file() for path in paths):
         return Text.from_files(paths, fields=fields, encoding=encoding).cut_as(tokens, language)
@@ -50,11 +53,11 @@ def _stored_text(index: Index, fields: str | None) -> Text:
     if fields:
         names = [names[index.field_number(name.strip())] for name in fields.split(",")]
 
-    def batches() -> Iterator[list[str]]:
+    def batches() -> Iterator[pl.Series]:
         for segment in index.segments:
-            for start in range(0, segment.n_docs, _DOCS_AT_ONCE):
-                docs = range(start, min(start + _DOCS_AT_ONCE, segment.n_docs))
-                stored = map(segment.stored.fields, docs)
-                yield [document.get(name, "") for document in stored for name in names]
+            for _, table in segment.stored.tables():
+                blank = pl.repeat("", table.height, eager=True)
+                texts = pl.concat([table.get_column(name, default=blank) for name in names])
+                yield texts.gather(np.arange(len(texts)).reshape(len(names), -1).T.ravel())
 
     return Text(str(index.path), batches, index.analyzer, "words")
