@@ -98,8 +98,8 @@ class Topics:
 
     def write(self, path: StrPath) -> None:
         """Write `id TAB text` lines, or JSON Lines if those would not read back as these topics."""
-        from ir_lab.formats.sparse import write_weighted_topics
         from ir_lab.formats.topics import write_topics
+        from ir_lab.formats.weights import write_weighted_topics
 
         is_text = not (self.terms or self.clauses or self.seen)
         if is_text and len(self) and not self._survives_tabs(Path(path).name):

@@ -32,9 +32,14 @@ from ir_lab.formats.rows import (
 )
 from ir_lab.formats.sgml import first_element, sgml_topics
 from ir_lab.formats.source import Source, open_source, writing
-from ir_lab.formats.sparse import has_weights, refuse_unread_weights, weighted_rows, weighted_topics
 from ir_lab.formats.squad import is_squad, squad_questions
 from ir_lab.formats.table import Table
+from ir_lab.formats.weights import (
+    has_weights,
+    refuse_unread_weights,
+    weighted_rows,
+    weighted_topics,
+)
 
 MAX_QUERY_WORDS = 100_000
 MAX_QUERY_CHARACTERS = 1_000_000
