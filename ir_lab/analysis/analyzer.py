@@ -10,7 +10,7 @@ from ir_lab.analysis.languages import LANGUAGES, language_code
 from ir_lab.analysis.stemming import snowball_release, stem, stemmer_name
 from ir_lab.analysis.stopwords import STOP_LISTS, stop_list
 from ir_lab.analysis.words import split_words
-from ir_lab.core.arguments import require_kind
+from ir_lab.core.arguments import listed_texts, require_kind
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.spec import format_spec
 
@@ -66,7 +66,7 @@ class Analyzer:
                 "is installed, so words may not match; make it again, "
                 f"or run: pip install 'PyStemmer=={release}.*'"
             )
-        words, offsets = split_words(texts, LANGUAGES[self.language])
+        words, offsets = split_words(listed_texts(texts), LANGUAGES[self.language])
         tokens = stem(words, self.stemmer)
         if stopwords := self.stopwords:
             pairs = zip(words, tokens, strict=True)

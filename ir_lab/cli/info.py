@@ -27,13 +27,13 @@ def info(
 ) -> None:
     """Show an index's statistics, analyzer and terms, and verify its checksums."""
     import ir_lab as ir
-    from ir_lab.core.artifact import LUCENE_KIND, kind_of
+    from ir_lab.core.artifact import DENSE_KIND, LUCENE_KIND, kind_of
 
     kind = kind_of(index)
     analysis = given(language=language, stemmer=stemmer, stopwords=stopwords, analyzed=analyzed)
     if kind != LUCENE_KIND:
         refuse(f"{index} is not a Lucene index", **analysis)
-    if kind == "dense index":
+    if kind == DENSE_KIND:
         refuse(f"{index} is a dense index, which has no terms", terms=terms, top=top)
         dense = ir.VectorIndex.open(index)
         dense.verify()

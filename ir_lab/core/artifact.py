@@ -16,6 +16,7 @@ from typing import Any
 
 import xxhash
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.atomic import atomic_file, flush_to_disk, writable_folder
 from ir_lab.core.errors import StrPath, UserError
 
@@ -50,6 +51,7 @@ def _is_lucenes(path: Path) -> bool:
 
 def read_manifest(folder: StrPath, *, kind: str, version: int) -> Manifest:
     """The manifest of `folder`, which must hold a `kind` in format `version` or an older one."""
+    require_kind(str, os.PathLike, path=folder)
     manifest = _load(Path(folder))
     if manifest["kind"] != kind:
         raise UserError(f"{folder} holds a {manifest['kind']}, but this needs a {kind}")
@@ -105,6 +107,7 @@ def drafting(folder: StrPath, *, overwrite: bool, resumable: bool = False) -> It
 
     With `resumable`, what an unfinished draft left in `staging` is kept for the next one.
     """
+    require_kind(str, os.PathLike, path=folder)
     target = Path(folder).resolve()
     # A draft is made beside its folder, and a new one takes the folder's place.
     if target.is_mount() or (target == Path.cwd() and not (target / MANIFEST).exists()):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError
 
 _NAME_KEPT = 60  # characters, so that a temporary name is never too long
@@ -17,6 +18,7 @@ def atomic_file(path: StrPath) -> Iterator[Path]:
 
     The temporary name ends as `path` does, for writers that go by the suffix.
     """
+    require_kind(str, os.PathLike, path=path)
     path = Path(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder; give the name of a file to write")

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import Protocol, TypeVar
 
-from ir_lab.core.errors import UserError
+from ir_lab.core.arguments import require_counts
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -44,8 +44,7 @@ def thread_count(threads: int | None) -> int:
     if threads is None:
         restricted = hasattr(os, "sched_getaffinity")
         return len(os.sched_getaffinity(0)) if restricted else os.cpu_count() or 1
-    if threads < 1:
-        raise UserError(f"threads must be 1 or more, not {threads}")
+    require_counts(threads=threads)
     return threads
 
 

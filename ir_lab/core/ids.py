@@ -34,7 +34,7 @@ def listed_ids(ids: Iterable[object]) -> list[str]:
     >>> listed_ids("12"), listed_ids([1, 2])
     (['12'], ['1', '2'])
     """
-    return [ids] if isinstance(ids, str) else list(map(str, ids))
+    return [str(ids)] if isinstance(ids, str) or not isinstance(ids, Iterable) else [*map(str, ids)]
 
 
 def first_repeat(keys: pl.DataFrame) -> tuple[int, int] | None:

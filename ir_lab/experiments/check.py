@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import TypeVar
 
-from ir_lab.core.artifact import kind_of
+from ir_lab.core.artifact import DENSE_KIND, kind_of
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.run import Run
@@ -77,7 +77,7 @@ def _loaded(kind: type[Input], given: Input | StrPath, encoding: str) -> Input:
 
 def _opened(given: AnyIndex | StrPath) -> AnyIndex:
     if isinstance(given, str | PathLike):
-        return dense.VectorIndex.open(given) if kind_of(given) == dense.KIND else Index.open(given)
+        return dense.VectorIndex.open(given) if kind_of(given) == DENSE_KIND else Index.open(given)
     if not isinstance(given, AnyIndex):
         raise UserError(f"expected an index or a path, not a {type(given).__name__}")
     return given

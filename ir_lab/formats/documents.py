@@ -107,6 +107,11 @@ class DocumentReader:
             return self._batches(frame_rows(sources, IN_MEMORY, self._names))
         if not isinstance(sources, Iterable):
             raise UserError(f"expected paths or documents, not {quoted(sources)}")
+        if isinstance(sources, Mapping) and _is_one_record(sources):
+            raise UserError(
+                f"the keys {listed(map(str, sources))} name fields, not documents; put one "
+                "document in a list, or make a dataframe of columns"
+            )
         items = iter(sources.items() if isinstance(sources, Mapping) else sources)
         first = next(items, None)
         if first is None:
@@ -260,6 +265,11 @@ def _refuse_textless(rows: Rows, fields: Mapping[str, pl.Series], unread: list[s
     if all(column.has_nulls() for column in fields.values()):
         lacking = pl.select(pl.all_horizontal(column.is_null() for column in fields.values()))
         rows.refuse(lacking.to_series(), lambda _: cause)
+
+
+def _is_one_record(given: Mapping[Any, Any]) -> bool:
+    names = {plain(str(key)) for key in given} if len(given) < 100 else set()
+    return bool(names & {*ID_NAMES} and names & {*TEXT_NAMES})
 
 
 def _size(path: StrPath) -> int:

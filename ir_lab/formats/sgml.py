@@ -101,7 +101,7 @@ def sgml_documents(source: Source, fields: Sequence[str] | None) -> Iterator[Row
             texts = visible_texts(bodies.str.replace_all(_BOOKKEEPING, ""))
             yield replace(rows, cells=pl.DataFrame({"id": ids, "text": texts}))
             continue
-        found = {name: texts for name in fields if (texts := _field(bodies, name)) is not None}
+        found = {name: own for name in fields if (own := _field(bodies, name)) is not None}
         names = tuple(dict.fromkeys(_ELEMENT.findall("".join(bodies[:100])[: 1 << 16])))
         yield replace(rows, cells=pl.DataFrame({"id": ids, **found}), unread=names)
 

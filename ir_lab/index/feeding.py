@@ -12,11 +12,13 @@ import numpy as np
 import polars as pl
 
 from ir_lab.core.documents import DocumentBatch
+from ir_lab.core.errors import UserError
 from ir_lab.core.executor import cluster_in_use, in_order
 from ir_lab.formats.documents import read_documents
 from ir_lab.formats.shares import document_shares, sent_shares
 from ir_lab.formats.sparse import VectorBatch, read_vectors
 
+_READING = ("fields", "id_field", "encoding")
 _SMALL_BYTES = 2 << 20
 
 
@@ -24,6 +26,11 @@ def read_shares(
     sources: Any, options: dict[str, Any], *, impacts: bool, threads: int
 ) -> Iterable[Iterable[DocumentBatch]]:
     """One machine takes the collection whole, which makes the fewest segments."""
+    if unknown := sorted(options.keys() - set(_READING)):
+        raise UserError(
+            f"unknown option {unknown[0]!r}; the readers take {', '.join(_READING)}, "
+            "and an Analyzer takes stemmer and stopwords"
+        )
     batches = (read_vectors if impacts else read_documents)(sources, **options)
     if cluster_in_use.get():
         return sent_shares(batches) if impacts else document_shares(sources, **options)
@@ -32,16 +39,15 @@ def read_shares(
 
 def _are_on_disk(sources: Any) -> bool:
     """A user's iterator may be bound to its thread, and a pipe could keep Ctrl-C waiting."""
-    return all(
-        isinstance(source, str | os.PathLike) and (os.path.isfile(source) or os.path.isdir(source))  # noqa: PTH112, PTH113 (these never raise)
-        for source in (sources if isinstance(sources, list | tuple) else [sources])
-    )
+    paths = sources if isinstance(sources, list | tuple) else [sources]
+    tests = (os.path.isfile, os.path.isdir)  # unlike Path's, these never raise
+    return all(isinstance(p, str | os.PathLike) and any(test(p) for test in tests) for p in paths)
 
 
 def _read_ahead(batches: Iterator[DocumentBatch]) -> Iterator[DocumentBatch]:
     reader, context = ThreadPoolExecutor(1), copy_context()
     try:
-        started = (reader.submit(context.run, next, batches, None) for _ in count())
+        started = (reader.submit(context.run, lambda: next(batches, None)) for _ in count())
         for batch in in_order(started, ahead=lambda: 1):
             if batch is None:
                 return

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ir_lab.analysis.analyzer import Analyzer
+from ir_lab.core.arguments import listed_texts, require_counts, require_kind
 from ir_lab.core.artifact import Draft, damaged, drafting, read_manifest
 from ir_lab.core.catalog import places_of
 from ir_lab.core.errors import StrPath, UserError
@@ -93,6 +94,7 @@ class Index:
         """
         if not isinstance(analyzer, Analyzer | None):
             raise UserError(f'analyzer takes an Analyzer, such as Analyzer("en"), not {analyzer!r}')
+        require_kind(bool, positions=positions, impacts=impacts, overwrite=overwrite)
         if analyzer and language:
             raise UserError("give language or analyzer, not both; an Analyzer takes a language")
         if impacts and (positions or language or analyzer):
@@ -241,7 +243,7 @@ class Index:
 
     def term_stats(self, terms: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """The df and cf of analysed terms; 0 for those that the index lacks."""
-        return self.find([terms] if isinstance(terms, str) else terms)[1:]
+        return self.find([terms] if isinstance(terms, str) else listed_texts(terms))[1:]
 
     def segment_terms(self) -> pl.DataFrame:
         """`term`, `df` and `cf` of each segment in turn."""
@@ -274,6 +276,7 @@ class Index:
 
     def term_table(self, text: str | None = None, limit: int = 10) -> Table:
         """The df and cf of the terms in `text`, or else of the `limit` most widespread terms."""
+        require_counts(least=0, limit=limit)
         return summary.top_terms(self, limit) if text is None else summary.terms_of(self, text)
 
     def packs(self) -> list[Pack]:

@@ -5,6 +5,8 @@ becomes 图书, 书馆 and 馆. The analyzer then gives the pieces the very toke
 that a shared CJK letter would be a token twice. A piece that ends with one is marked.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ir_lab.analysis.roles import Role, character_roles
@@ -28,7 +30,7 @@ def cut_unspaced(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.
 
 
 @lean_kernel
-def _character(data: np.ndarray, at: int, roles: np.ndarray) -> tuple[int, int]:
+def _character(data: np.ndarray, at: int, roles: np.ndarray) -> tuple[Any, int]:
     """The role and the number of bytes of the character at `at`."""
     first, second, third = np.int64(data[at]), data[at + 1] & 63, data[at + 2] & 63
     if first < 0x80:

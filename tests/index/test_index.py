@@ -212,3 +212,21 @@ def test_a_repeated_id_is_traced_to_its_small_file(tmp_path):
         (tmp_path / f"{name}.jsonl").write_text(f'\n{{"id": {doc_id}, "text": "boat"}}\n')
     with pytest.raises(ir.UserError, match=r"c.jsonl, line 2: .* \(.*a.jsonl, line 2\)"):
         ir.Index.build(sorted(tmp_path.iterdir()), tmp_path / "index")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"sources": {"id": "a", "text": "oak"}}, "name fields, not documents"),
+        ({"sources": {"id": ["a", "b"], "text": ["oak", "ash"]}}, "make a dataframe"),
+        ({"sources": None, "impacts": True}, "expected an object"),
+        ({"path": None}, "path must be"),
+        ({"threads": "2"}, "threads must be a whole number"),
+        ({"positions": "no"}, "positions must be"),
+        ({"analyzer": "en"}, "takes an Analyzer"),
+        ({"stemmer": "none"}, "an Analyzer takes stemmer"),
+    ],
+)
+def test_a_mistaken_argument_is_named(tmp_path, given, message):
+    with pytest.raises(ir.UserError, match=message):
+        ir.Index.build(**{"sources": [("a", "oak")], "path": tmp_path / "index"} | given)
