@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ir_lab.clicks.fitted import UNIDENTIFIED, FittedClickModel, FittedDBN, FittedPBM
+from ir_lab.clicks.fitted import FittedClickModel, FittedDBN, FittedPBM
 from ir_lab.clicks.fitting import DEPTH, fit_clicks
 from ir_lab.clicks.held_out import click_rate_by_rank, score_click_models
 from ir_lab.clicks.log import ClickLog
@@ -85,12 +85,10 @@ def _tell_limits(model: FittedPBM, log: ClickLog, depth: int, *, alone: bool) ->
     known = len(model.errors)
     if not model.identified:
         if alone:
-            raise UserError(UNIDENTIFIED)
-        note(f"pbm can predict clicks here, but {UNIDENTIFIED}.")
+            raise UserError(model.why_unidentified)
+        note(f"pbm can predict clicks here, but {model.why_unidentified}.")
     elif known < min(depth, log.depth):
         note(
             f"Position bias is identified down to rank {known} only: too few clicked documents "
             f"were shown both at rank {known + 1} and above it."
         )
-    if log.noise and log.noise.depends_on_rank:
-        note("The log records trust bias, which pbm cannot tell from position bias.")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -14,12 +15,6 @@ from ir_lab.core.ragged import owners
 
 KIND = "click model"
 VERSION = 1
-UNIDENTIFIED = (
-    "this log cannot identify position bias: too few clicked documents were shown at more than "
-    "one rank, as when one deterministic ranker made every page, so a low rank and a poor "
-    "document look alike. Log several rankers, or randomise the order (`clicks simulate "
-    "--randomise swap`), or assume a bias with --propensity 'pbm(eta=1)'"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +62,13 @@ class FittedPBM(FittedClickModel):
     that have `errors`; further down it only predicts clicks, together with the attractions.
     """
 
+    why_unidentified: ClassVar[str] = (
+        "this log cannot identify position bias: too few clicked documents were shown at more than "
+        "one rank, as when one deterministic ranker made every page, so a low rank and a poor "
+        "document look alike. Log several rankers, or randomise the order (`clicks simulate "
+        "--randomise swap`), or assume a bias with --propensity 'pbm(eta=1)'"
+    )
+
     theta: list[float]
     errors: list[float]
 
@@ -78,7 +80,7 @@ class FittedPBM(FittedClickModel):
     def position_bias(self) -> pl.DataFrame:
         """Each identified `rank`'s `propensity` relative to rank 1, and its standard `error`."""
         if not self.identified:
-            raise UserError(UNIDENTIFIED)
+            raise UserError(self.why_unidentified)
         known = len(self.errors)
         relative = np.array(self.theta[:known]) / self.theta[0]
         return pl.DataFrame(
@@ -112,8 +114,17 @@ class FittedPBM(FittedClickModel):
 
     def save(self, path: StrPath) -> None:
         if not self.identified:
-            raise UserError(UNIDENTIFIED)
+            raise UserError(self.why_unidentified)
         super().save(path)
+
+
+class ConfoundedPBM(FittedPBM):
+    """Fitted under trust bias. Its `theta` predicts clicks, but is no chance of examination."""
+
+    why_unidentified = (
+        "this log cannot identify position bias: it records trust bias, which makes clicks fall "
+        "with rank too. Use --propensity logged, or assume a bias with --propensity 'pbm(eta=1)'"
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ir_lab.clicks.em import converge, smoothed
-from ir_lab.clicks.fitted import FittedClickModel, FittedDBN, FittedPBM
+from ir_lab.clicks.fitted import ConfoundedPBM, FittedClickModel, FittedDBN, FittedPBM
 from ir_lab.clicks.lists import distinct
 from ir_lab.clicks.log import ClickLog
 from ir_lab.clicks.position_bias import METHODS, Cells, identified_bias, predictive_fit
@@ -45,6 +45,8 @@ def _fit_pbm(log: ClickLog, method: str) -> FittedPBM:
     bias, errors = identified_bias(cells, method)
     theta, attraction, prior = predictive_fit(cells, bias)
     pairs = log.pairs.with_columns(attraction=attraction).filter(log.shown)
+    if log.noise and log.noise.depends_on_rank:
+        return ConfoundedPBM("pbm", pairs, {"attraction": prior}, theta.tolist(), [])
     return FittedPBM("pbm", pairs, {"attraction": prior}, theta.tolist(), errors.tolist())
 
 

@@ -11,9 +11,6 @@ from ir_lab.clicks.log import ClickLog
 from ir_lab.core.errors import note
 from ir_lab.core.ragged import owners, spans
 
-# What a model calls impossible counts as this likely, so that one click cannot make a score -inf.
-LEAST_CHANCE = 1e-6
-
 
 def click_rate_by_rank(log: ClickLog) -> FittedPBM:
     """The baseline that a click model has to beat. It knows ranks, and nothing of documents."""
@@ -30,7 +27,8 @@ def score_click_models(
 
     The first is the mean over results of ln P(its click or no click | the clicks above). The
     second is the mean over ranks of exp(-mean ln P(its click or no click)); 1 is perfect, and 2
-    is a coin's.
+    is a coin's. A model that calls a click impossible, as a cascade does a second one, has the
+    log-likelihood -inf.
     """
     log, places = log.top(depth).distinct_pages()
     rankings = log.rankings.lists
@@ -40,7 +38,8 @@ def score_click_models(
     counts = np.bincount(places)[pages]
 
     def log_likelihoods(chances: np.ndarray) -> np.ndarray:
-        return counts * np.log(np.maximum(np.where(clicked, chances, 1 - chances), LEAST_CHANCE))
+        with np.errstate(divide="ignore"):
+            return counts * np.log(np.where(clicked, chances, 1 - chances))
 
     scores = []
     for model in models:
@@ -49,8 +48,8 @@ def score_click_models(
         examination = given_clicks.lists.at(given_clicks.of_page[pages], ranks)
         if impossible := counts[clicked & (examination == 0)].sum():
             note(
-                f"{model.name} cannot explain {impossible:,} held-out clicks that follow another; "
-                f"each counts as having the chance {LEAST_CHANCE:g}."
+                f"{model.name} cannot explain {impossible:,} held-out clicks that follow another, "
+                "so its log-likelihood is -inf; compare it by perplexity."
             )
         likelihood = log_likelihoods(examination * attraction).sum() / counts.sum()
         by_rank = np.bincount(ranks - 1, log_likelihoods(before_clicks[rows] * attraction))

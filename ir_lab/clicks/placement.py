@@ -36,6 +36,12 @@ class Placement:
         self._ranks, self._topics = run.ranks, topics[run.row_topics]
         self._pages = topic_pages[run.row_topics]
         logged = pairs.is_not_null().to_numpy()
+        if not logged.any():
+            raise UserError(
+                f"{name} ranks none of the log's documents: its ids look like "
+                f"{run.row_doc_ids[0]!r}, and the log's like {log.pairs[0, 'doc_id']!r}; "
+                "give a run of the collection that was logged, with the same ids"
+            )
         rows = pairs.drop_nulls().to_numpy()
         # The clicks that being relevant would have added to each of the run's documents.
         self._evidence = np.zeros(len(run))

@@ -24,6 +24,12 @@ def chosen_propensities(
     require_kind(ClickLog, log=log)
     require_kind(str, PathLike, ClickModel, FittedClickModel, propensity=choice)
     word = choice.partition("(")[0].strip().lower() if isinstance(choice, str) else None
+    names = [model.name for model in CLICK_MODELS]
+    if choice in names and Path(str(choice)).is_file():
+        raise UserError(
+            f"the propensity {choice} is both a file here and a click model; "
+            f"write ./{choice} or '{choice}()'"
+        )
     if word == "none":
         return None, None
     if word == "logged":
@@ -38,7 +44,7 @@ def chosen_propensities(
         return choice.propensities(log), log.noise
     if isinstance(choice, ClickModel):
         model, states_noise = choice, choice.noise != PositionBased().noise
-    elif word in [model.name for model in CLICK_MODELS]:
+    elif word in names:
         model = click_model(str(choice))
         states_noise = model.noise.depends_on_rank or "eps" in str(choice)
     elif Path(choice).is_file():

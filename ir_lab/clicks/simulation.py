@@ -121,16 +121,19 @@ def _judged_rankings(runs: list[Run], qrels: Qrels) -> tuple[pl.DataFrame, Lists
 def _relevance(pairs: pl.DataFrame, qrels: Qrels, threshold: int | None) -> np.ndarray:
     joined = pairs.join(qrels.frame, on=pairs.columns, how="left", maintain_order="left")
     grades = joined["grade"].to_numpy().astype(np.float64)  # NaN where there is no judgment
+    if np.isnan(grades).all():
+        raise UserError(
+            f"no ranked document has a judgment, so every click would be noise: the run's ids look "
+            f"like {pairs[0, 'doc_id']!r}, and the qrels' like {qrels.frame[0, 'doc_id']!r}; "
+            "check that they belong together"
+        )
     if threshold is None:
         highest = max(1, qrels.frame["grade"].to_numpy().max())
         relevance = (2 ** np.fmax(grades, 0) - 1) / (2.0**highest - 1)
     else:
         relevance = (grades >= threshold).astype(np.float64)
     if not relevance.any():
-        note(
-            "No ranked document is relevant, so any click is noise. "
-            "Check the threshold, and that the run and the qrels use the same document ids."
-        )
+        note("No ranked document is relevant, so any click is noise; check the threshold.")
     return relevance
 
 

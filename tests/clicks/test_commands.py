@@ -66,6 +66,24 @@ def test_fit_shows_a_cascade_with_nothing_held_out(cli, log_of, tmp_path):
     assert list(row.values()) == ["cascade", 2, pytest.approx(3 / 7), 1, 1]
 
 
+def test_a_fitted_file_is_not_taken_for_the_model_of_its_name(cli, files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("clicks", "simulate", files[0], files[2], "-o", "log", "--randomise", "swap")
+    cli("clicks", "fit", "log", "-o", "pbm")
+    estimate = ("clicks", "estimate", "log", files[1], "--propensity")
+    assert "both a file here and a click model" in cli(*estimate, "pbm").err
+    assert cli(*estimate, "./pbm").code == cli(*estimate, "pbm()").code == 0
+
+
+def test_a_run_with_other_document_ids_is_refused(world):
+    run, qrels = world([[0, 1]])
+    other = ir.Run.from_dict({"t0": {"D0": 2, "D1": 1}})
+    with pytest.raises(ir.UserError, match="look like 'D0', and the qrels' like 'd"):
+        ir.simulate_clicks(other, qrels)
+    with pytest.raises(ir.UserError, match="look like 'D0', and the log's like 'd0'"):
+        ir.estimate_from_clicks(ir.simulate_clicks(run, qrels, pages=10), other)
+
+
 def test_arguments_of_the_wrong_kind_are_refused(world):
     run, qrels = world([[0, 1]])
     log = ir.simulate_clicks(run, qrels, pages=10)
@@ -96,5 +114,6 @@ def test_click_models_beat_the_baseline_on_the_yandex_sample(cli, data):
     pbm, dbn, cascade, baseline = report["held_out"]
     assert [len(ir.ClickLog.read(path)) for path in (train, test)] == [35_064, 21_413]
     assert max(pbm["perplexity"], dbn["perplexity"]) < baseline["perplexity"] < 2
-    assert dbn["log-likelihood"] > baseline["log-likelihood"] > cascade["log-likelihood"]
+    assert dbn["log-likelihood"] > baseline["log-likelihood"]
+    assert cascade["log-likelihood"] is None  # some pages have two clicks
     assert len(report["position_bias"]) == 10

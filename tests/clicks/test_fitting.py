@@ -69,6 +69,22 @@ def test_one_deterministic_ranker_cannot_identify_the_bias(world, method, tmp_pa
             use()
 
 
+def test_trust_bias_is_not_passed_off_as_position_bias(world):
+    log = ir.simulate_clicks(*world(grades(20)), "trust", pages=20_000, randomise="swap")
+    for use in (lambda: fit_report(log), lambda: ir.click_weights(log, ir.fit_clicks(log))):
+        with pytest.raises(ir.UserError, match="records trust bias"):
+            use()
+    compared = fit_report(log, ["pbm", "dbn"])
+    assert compared.scores.height == 3 and "propensity" not in compared.render()
+
+
+def test_a_second_click_is_impossible_under_a_cascade(log_of):
+    log = log_of(("q", "a b", "1 2"))
+    ((_, likelihood, perplexity),) = score_click_models([ir.fit_clicks(log, "cascade")], log).rows()
+    # The attractions are 7/9 and the prior 2/3, and rank 2 is reached with the chance 2/9.
+    assert (likelihood, perplexity) == (-np.inf, pytest.approx((9 / 7 + 27 / 4) / 2))
+
+
 def test_ranks_below_the_randomised_ones_are_extrapolated_with_a_note(world, caplog):
     log = ir.simulate_clicks(*world(grades(50)), pages=200_000, randomise="swap(depth=5)")
     (fitted,) = fit_report(log, held_out=0).models
