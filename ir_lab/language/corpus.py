@@ -61,6 +61,8 @@ class Text:
         cls, paths: Sequence[StrPath], *, fields: str | None = None, encoding: str = "utf-8"
     ) -> "Text":
         """Each line of plain text is a sentence, and so is each field of a document."""
+        if not paths:
+            raise UserError("there is no text to read; give a file, a collection or an index")
         plain = [_is_plain(path, encoding) for path in paths]
         if fields and all(plain):
             raise UserError(f"{paths[0]} is plain text, which has no fields; leave out --fields")

@@ -13,6 +13,7 @@ from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.model_file import Arrays, Facts
+from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, owners
 from ir_lab.formats.labelled import LabelledTexts
 from ir_lab.language.classifiers.classifier import (
@@ -115,8 +116,9 @@ class LinearModel(ClassifierModel):
         labels, targets = self.numbered(examples)
         analyzer = analyzer or Analyzer(stopwords="none")
         require_kind(Analyzer, analyzer=analyzer)
-        counts, vocabulary = count_terms(examples.texts, analyzer)
-        if not counts.nnz:
-            raise UserError("the texts hold no words; check which column is the text")
-        decision = Linear(analyzer, vocabulary, self.learn(counts, targets))
+        with progress(f"Training {self.name}"):
+            counts, vocabulary = count_terms(examples.texts, analyzer)
+            if not counts.nnz:
+                raise UserError("the texts hold no words; check which column is the text")
+            decision = Linear(analyzer, vocabulary, self.learn(counts, targets))
         return Classifier(repr(self), labels, decision, text_hashes(examples.texts))

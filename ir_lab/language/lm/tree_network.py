@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from ir_lab.core.model_file import Arrays
+from ir_lab.core.progress import progress
 from ir_lab.language.lm import trees
 from ir_lab.language.lm.architecture import Lesson
 from ir_lab.language.lm.network import (
@@ -75,8 +76,12 @@ class TreeNetwork(Network):
             return trained(trees.huffman_tree(lesson.counts))
         if self.tree == "random":
             return trained(*(trees.random_tree(lesson.size, rng) for _ in range(self.codes)))
-        features = self._mean_predictions(trained(trees.random_tree(lesson.size, rng)), lesson)
-        return trained(*(trees.learned_tree(features, rng) for _ in range(self.codes)))
+        first = trained(trees.random_tree(lesson.size, rng))
+        with progress("Learning the tree"):
+            features = self._mean_predictions(first, lesson)
+            learned = [trees.learned_tree(features, rng) for _ in range(self.codes)]
+        del first  # as large as the model to come
+        return trained(*learned)
 
     def forward(self, weights: Weights, inputs: "Tensor", words: "Tensor") -> "Tensor":
         torch = load_torch()

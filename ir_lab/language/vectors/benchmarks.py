@@ -49,8 +49,8 @@ def _analogies(vectors: WordVectors, path: StrPath, lines: Lines) -> list[Score]
                 path, number, "expected an analogy of four words, or two words and a rating"
             )
         sections.append(section)
-        questions += map(str.lower, words)
-    rows, names = vectors.find(questions).reshape(-1, 4), np.array(sections, str)
+        questions += words
+    rows, names = vectors.find(questions, ignore_case=True).reshape(-1, 4), np.array(sections, str)
     answered = rows.min(axis=1) >= 0
     right = np.zeros(len(rows), bool)
     right[answered] = _solved(vectors, rows[answered])
@@ -89,7 +89,8 @@ def _solved(vectors: WordVectors, rows: np.ndarray) -> np.ndarray:
 def _similarity(vectors: WordVectors, pairs: list[tuple[str, str, float]]) -> Score:
     from scipy.stats import spearmanr
 
-    rows = vectors.find([word.lower() for pair in pairs for word in pair[:2]]).reshape(-1, 2)
+    words = [word for pair in pairs for word in pair[:2]]
+    rows = vectors.find(words, ignore_case=True).reshape(-1, 2)
     answered = rows.min(axis=1) >= 0
     ratings = np.array([rating for _, _, rating in pairs])[answered]
     cosines = vectors.units[rows[answered]].prod(axis=1).sum(axis=1)

@@ -1,5 +1,6 @@
 """The files of word2vec, as text or binary, and of GloVe, which lack the first line of sizes."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ import polars as pl
 from xopen import xopen
 
 from ir_lab.core.errors import StrPath, UserError
+from ir_lab.core.progress import progress
 from ir_lab.formats.source import (
     CHUNK_BYTES,
     Source,
@@ -35,14 +37,15 @@ def is_model_file(path: StrPath) -> bool:
 def read_vectors(
     path: StrPath, *, limit: int | None, encoding: str
 ) -> tuple[list[str], np.ndarray]:
-    if _is_binary(path):
-        return _read_binary(path, limit, encoding)
-    with open_source(path, encoding=encoding) as source:
-        return _read_text(source, limit)
+    with progress(f"Reading {path}"):
+        if _is_binary(path):
+            return _read_binary(path, limit, encoding)
+        with open_source(path, encoding=encoding) as source:
+            return _read_text(source, limit)
 
 
 def write_vectors(path: StrPath, words: Sequence[str], matrix: np.ndarray) -> None:
-    with writing(path) as file:
+    with writing(path) as file, progress(f"Writing {path}"):
         file.write(b"%d %d\n" % matrix.shape)
         if _is_binary(path):
             rows = zip(words, matrix.astype("<f4"), strict=True)
@@ -77,13 +80,36 @@ def _read_binary(path: StrPath, limit: int | None, encoding: str) -> tuple[list[
                 data, at = data[at:] + more, 0
             else:
                 raise UserError(f"{path} is damaged or cut short; fetch it again")
+        has_more = wanted == int(sizes[1]) and (data[at:] + file.read(CHUNK_BYTES)).strip()
+    # Digits, taken for the bytes of floats, are finite numbers too.
+    if re.fullmatch(rb"[-+.0-9eE ]+", values[:n_bytes]):
+        raise UserError(f"{path} is text, but a name that ends in .bin means binary; rename it")
+    if has_more:
+        raise UserError(
+            f"{path} holds more than the {wanted:,} vectors that its first line says; "
+            "fetch it again"
+        )
     matrix = np.frombuffer(values, "<f4").reshape(-1, n_bytes // 4)
     if not (words and np.isfinite(matrix).all()):
         raise UserError(f"{path} holds no vectors, or values that are not numbers; fetch it again")
-    try:  # word2vec cuts long words within a character
-        return [word.decode(encoding, "replace") for word in words], matrix
+    return _decoded(words, path, encoding), matrix
+
+
+def _decoded(words: list[bytes], path: StrPath, encoding: str) -> list[str]:
+    """word2vec cuts long words within a character, so a word may end in a part of one."""
+    try:
+        texts = [word.decode(encoding, "replace") for word in words]
+        for word, text in zip(words, texts, strict=True):
+            if "\ufffd" in text:
+                codecs.getincrementaldecoder(encoding)().decode(word, final=False)
     except LookupError:
         raise UserError(f"unknown encoding {encoding!r}; give one such as cp1252") from None
+    except UnicodeDecodeError:
+        raise UserError(
+            f"{path}: the word {word!r:.60} is not valid {encoding}; "
+            "give the file's encoding, such as --encoding latin-1"
+        ) from None
+    return texts
 
 
 def _read_text(source: Source, limit: int | None) -> tuple[list[str], np.ndarray]:

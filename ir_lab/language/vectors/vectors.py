@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ir_lab.core.arguments import listed_texts, require_counts
+from ir_lab.core.arguments import listed_texts, require_counts, require_kind
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.model_file import load_model, save_model
 from ir_lab.core.nearest import best_places, unit_length
@@ -50,6 +51,7 @@ class WordVectors:
         cls, path: StrPath, *, limit: int | None = None, encoding: str = "utf-8"
     ) -> "WordVectors":
         """Read what `save` wrote, or a word2vec or GloVe file: all words, or the first `limit`."""
+        require_kind(str, PathLike, path=path)
         if limit is not None:
             require_counts(limit=limit)
         if not files.is_model_file(path):
@@ -75,10 +77,13 @@ class WordVectors:
     def units(self) -> np.ndarray:
         return unit_length(self.matrix)
 
-    def find(self, words: Sequence[str]) -> np.ndarray:
-        """The row of each word as typed, else in any letter case, else as analysed; or -1."""
+    def find(self, words: Sequence[str], *, ignore_case: bool = False) -> np.ndarray:
+        """The row of each word as typed, else in any letter case, else as analysed; or -1.
+
+        With `ignore_case`, the most frequent spelling wins even over the one typed.
+        """
         wanted = pl.Series(listed_texts(words), dtype=pl.String)
-        rows = _first_rows(self._spellings, wanted)
+        rows = np.full(len(wanted), -1) if ignore_case else _first_rows(self._spellings, wanted)
         if len(left := np.flatnonzero(rows < 0)):
             rows[left] = _first_rows(self.folded, wanted.gather(left).str.to_lowercase())
         if len(left := np.flatnonzero(rows < 0)):

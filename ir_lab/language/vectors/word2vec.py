@@ -32,7 +32,7 @@ class Word2Vec(Spec):
     sample: float = 1e-4
     min_count: int = 5
     epochs: int = 5
-    rate: float = 0.05
+    learning_rate: float = 0.05
 
     def __post_init__(self) -> None:
         require_numbers(self)
@@ -40,7 +40,8 @@ class Word2Vec(Spec):
         self.require(min(sizes) >= 1, "its sizes and counts must be 1 or more")
         self.require(self.dimensions <= MAX_DIMENSIONS, f"the limit is {MAX_DIMENSIONS} dimensions")
         self.require(max(self.window, self.negatives) <= 1000, "window and negatives end at 1000")
-        self.require(0 <= self.sample < 1 and 0 < self.rate < 1, "sample and rate must be below 1")
+        self.require(0 <= self.sample < 1, "sample must be from 0 to below 1")
+        self.require(0 < self.learning_rate < 1, "learning_rate must be above 0 and below 1")
         self.require(self.loss in ("negative", "hierarchical"), "loss is negative or hierarchical")
 
     def fit(self, text: TextSource, *, seed: int = 0, threads: int = 1) -> WordVectors:
@@ -64,7 +65,7 @@ class Word2Vec(Spec):
             negative=self.negatives if self.loss == "negative" else 0,
             sample=self.sample,
             min_count=self.min_count,
-            alpha=self.rate,
+            alpha=self.learning_rate,
             seed=seed % 2**32,
             workers=thread_count(threads),
         )
@@ -73,7 +74,7 @@ class Word2Vec(Spec):
         with progress("Training", self.epochs * n_words) as advance:
             model.train(_Pass(corpus, advance), total_words=n_words, epochs=self.epochs)
         if not np.isfinite(model.wv.vectors).all():
-            raise UserError(f"{self!r} diverged; give it a lower rate")
+            raise UserError(f"{self!r} diverged; give it a lower learning_rate")
         training = {"model": repr(self), "words": n_words, "seed": seed}
         return WordVectors(words, model.wv[words], tokenizer, training)
 
@@ -90,7 +91,7 @@ class SkipGram(Word2Vec):
     """Predicts each of the words around a word from its vector."""
 
     skips = True
-    rate: float = 0.025
+    learning_rate: float = 0.025
 
 
 def word2vec(spec: str) -> Word2Vec:

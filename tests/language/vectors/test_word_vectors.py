@@ -83,6 +83,21 @@ def test_benchmarks_agree_with_gensim(vectors, peer, tmp_path):
     assert similarity.value == pytest.approx(peer.evaluate_word_pairs(pairs)[1].statistic)
 
 
+def test_benchmarks_take_the_most_frequent_spelling_as_gensim_does(tmp_path):
+    rng, spellings = np.random.default_rng(2), [*map(str.upper, WORDS), *WORDS]
+    cased, peer = ir.WordVectors(spellings, rng.standard_normal((24, 4))), KeyedVectors(4)
+    peer.add_vectors(spellings, cased.matrix)
+    rows = [rng.choice(WORDS, 4, replace=False) for _ in range(200)]
+    questions, pairs = tmp_path / "questions.txt", tmp_path / "pairs.tsv"
+    questions.write_text("\n".join([": cities", *map(" ".join, rows)]))
+    pairs.write_text("".join(f"{r[0]}\t{r[1]}\t{rng.random()}\n" for r in rows[:20]))
+
+    accuracy, rho = (ir.evaluate_vectors(cased, path)[0].value for path in (questions, pairs))
+
+    assert rho == pytest.approx(peer.evaluate_word_pairs(pairs)[1].statistic)
+    assert accuracy == pytest.approx(peer.evaluate_word_analogies(questions)[0])
+
+
 def test_another_letter_case_of_a_given_word_is_no_answer(tmp_path):
     matrix = np.float32([[1, 0], [1, 0], [0, 1], [0, 1], [0.1, 1], [1, 1]])
     (tmp_path / "questions").write_text("a b c d")
@@ -156,6 +171,9 @@ def test_glove_files_have_no_sizes_and_odd_words(tmp_path):
         ("v", b"3 2\na 1 2", "first line says 3"),
         ("v.bin", b"3 2\na 1234", "damaged or cut short"),
         ("v.bin", b"99999999999999 300\n", "damaged"),
+        ("v.bin", b"2 2\na 0.123456 -0.654321 \nb 0.111111 0.222222 \n", "is text"),
+        ("v.bin", b"1 1\na \0\0\0\0\nb \0\0\0\0\n", "more than the 1 vectors"),
+        ("v.bin", b"1 1\n\xe9t\xe9 \0\0\0\0\n", "--encoding latin-1"),
     ],
 )
 def test_faulty_files_are_refused(tmp_path, name, content, cause):
@@ -163,6 +181,13 @@ def test_faulty_files_are_refused(tmp_path, name, content, cause):
 
     with pytest.raises(ir.UserError, match=cause):
         ir.WordVectors.load(tmp_path / name)
+
+
+def test_a_binary_file_may_cut_a_word_within_a_character(tmp_path):
+    (tmp_path / "v.bin").write_bytes(b"1 1\nlong\xc3 \0\0\0\0\n")
+
+    assert ir.WordVectors.load(tmp_path / "v.bin").words == ["long\ufffd"]
+    assert ir.WordVectors.load(tmp_path / "v.bin", encoding="latin-1").words == ["longÃ"]
 
 
 def test_saved_vectors_keep_their_analysis(tmp_path):
