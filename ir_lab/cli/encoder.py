@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from ir_lab.cli.neural import Device, MaxTokens, Precision, TrustRemoteCode, refuse
 from ir_lab.cli.options import Seed
-from ir_lab.cli.reading import Encoding, Fields, QrelsFormat, TopicField, TopicNumbering
+from ir_lab.cli.reading import Encoding, Fields, IdField, QrelsFormat, TopicField, TopicNumbering
 from ir_lab.core.errors import UserError
 from ir_lab.dense.training.settings import AdditiveMargin, Head, Resources, Schedule
 
@@ -90,6 +90,7 @@ def train(
     device: Device = None,
     trust_remote_code: TrustRemoteCode = False,
     fields: Fields = None,
+    id_field: IdField = None,
     topic_field: TopicField = None,
     topic_numbering: TopicNumbering = None,
     qrels_format: QrelsFormat = None,
@@ -115,6 +116,7 @@ def train(
             documents=documents,
             run=run,
             fields=fields,
+            id_field=id_field,
             topic_field=topic_field,
             topic_numbering=topic_numbering,
             qrels_format=qrels_format,
@@ -131,6 +133,7 @@ def train(
             threshold=threshold,
             seed=seed,
             fields=fields,
+            id_field=id_field,
             encoding=encoding,
         )
     else:

@@ -62,6 +62,7 @@ class TrainingPairs:
         threshold: int = 1,
         seed: int = 0,
         fields: str | Sequence[str] | None = None,
+        id_field: str | None = None,
         encoding: str = "utf-8",
     ) -> "TrainingPairs":
         """A pair for each of the topics' documents with a grade of `threshold` or more.
@@ -89,7 +90,8 @@ class TrainingPairs:
         wanted = judged.with_columns(negatives=pl.lit([], pl.List(pl.String)))
         if run is not None:
             wanted = _draw_negatives(judged, run.top(depth), width, seed)
-        text_of = _texts_by_id(read_documents(documents, fields=fields, encoding=encoding), wanted)
+        batches = read_documents(documents, fields=fields, id_field=id_field, encoding=encoding)
+        text_of = _texts_by_id(batches, wanted)
         table = wanted.select(
             source=pl.col("topic_id").replace_strict(topics.to_dict(), return_dtype=pl.String),
             target=pl.col("doc_id").replace_strict(text_of, return_dtype=pl.String),

@@ -7,12 +7,14 @@ import polars as pl
 from tokenizers.trainers import WordPieceTrainer
 from transformers import BertConfig, BertForMaskedLM, BertTokenizer
 
+from ir_lab.core.progress import progress
 from ir_lab.dense.training.settings import Scratch
 
 
 def new_bert(scratch: Scratch, texts: pl.Series) -> tuple[Any, Any]:
     """A masked language model with random weights, and its tokenizer."""
-    tokenizer = learn_tokenizer(texts, scratch)
+    with progress("Learning a vocabulary"):
+        tokenizer = learn_tokenizer(texts, scratch)
     config = BertConfig(
         vocab_size=len(tokenizer),
         num_hidden_layers=scratch.layers,

@@ -21,6 +21,12 @@ def test_only_the_given_topics_and_their_relevant_documents_make_pairs():
     ]
 
 
+def test_the_field_that_has_the_ids_may_be_named():
+    documents = [{"code": doc_id, "text": text} for doc_id, text in DOCUMENTS.items()]
+    pairs = ir.TrainingPairs.from_qrels(TOPICS, QRELS, documents, id_field="code")
+    assert table(pairs) == [["locks", "A"], ["locks", "B"], ["weirs", "D"]]
+
+
 def test_hard_negatives_are_the_wrong_documents_near_the_top_of_a_run():
     pairs = ir.TrainingPairs.from_qrels(
         TOPICS, QRELS, DOCUMENTS, run=RUN, hard_negatives=2, depth=4
