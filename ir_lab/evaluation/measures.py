@@ -115,6 +115,14 @@ class GeometricMeanAP(AveragePrecision):
 class ReciprocalRank(BinaryMeasure):
     name = "RR"
 
+    def values(self, rankings: Rankings) -> np.ndarray:
+        # ranx reads all the judgments for each miss, and needs only one of each grade.
+        kernel, k, n = self.kernel, self.k, rankings.n_grades
+        topics = rankings.arrays.items()
+        return rankings.by_topic(
+            [kernel(own[: n[t]], run, k, self.rel) for t, (own, run) in topics]
+        )
+
 
 class RPrecision(BinaryMeasure):
     name, takes_cutoff = "Rprec", False
@@ -131,9 +139,9 @@ class Bpref(BinaryMeasure):
         bpref = self.kernel
         # ranx divides by zero unless a topic has both kinds of judgment. With nothing judged
         # non-relevant, bpref is recall.
-        values = Recall(rel=self.rel)(rankings)
+        values, n_grades = Recall(rel=self.rel)(rankings), rankings.n_grades
         for topic, (qrels, run) in rankings.judged_only.arrays.items():
-            if values[topic] > 0 and qrels[-1, 1] < self.rel:
+            if values[topic] > 0 and qrels[n_grades[topic] - 1, 1] < self.rel:  # the lowest grade
                 values[topic] = bpref(qrels, run, self.rel)
         return values
 
@@ -203,6 +211,17 @@ class DiscountedGain(Measure):
 
 class NormalizedDiscountedGain(DiscountedGain):
     name = "nDCG"
+
+    def values(self, rankings: Rankings) -> np.ndarray:
+        # As ranx divides, but its own nDCG takes the order of the judgments for the ideal one.
+        gains, dcg, settings = (
+            super().values(rankings),
+            self.kernel,
+            (self.k, 1, self.dcg == "log2"),
+        )
+        pairs = zip(rankings.arrays.values(), rankings.ideal_results.values(), strict=True)
+        ideal = rankings.by_topic([dcg(qrels, best, *settings) for (qrels, _), best in pairs])
+        return gains / np.where(ideal > 0, ideal, 1)
 
 
 @dataclass(frozen=True)

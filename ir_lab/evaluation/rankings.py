@@ -13,10 +13,7 @@ from ir_lab.core.run import Run
 
 @dataclass(frozen=True, eq=False)
 class Rankings:
-    """For each topic of the qrels, where a run put the judged documents.
-
-    A judgment's id is its place in `judgments`, from 1, so ids are whole and never collide.
-    """
+    """For each topic of the qrels, where a run put the judged documents."""
 
     depths: np.ndarray  # [n_topics] number of results
     judgment_topics: np.ndarray  # [n_judgments] ascending
@@ -71,24 +68,52 @@ class Rankings:
     def arrays(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """By topic, if it has a judged result: its judgments and results, as rows of [id, grade].
 
+        ranx seeks each result's id in the judgments, from the first on. So that it need not look
+        far, a document's id is its grade, and the judgments begin with each grade, highest first.
+
         An unjudged result has the id 0. Those after the last judged one change no measure and
         are left out, which with sparse judgments is most of a run.
         """
-        ids = np.arange(1.0, len(self.judgment_grades) + 1)
-        judgments = np.column_stack([ids, self.judgment_grades])
+        order = np.argsort(2 * self.judgment_topics + self._repeats_grade, kind="stable")
+        judgments = _as_rows(self.judgment_grades[order])
         lengths = np.zeros_like(self.depths)
         np.maximum.at(lengths, self.topics, self.ranks)
         offsets = offsets_of(lengths)
         results = np.zeros((offsets[-1], 2))
-        results[offsets[self.topics] + self.ranks - 1] = judgments[self.found]
-        judged, ranked = offsets_of(self.count(self.judgment_topics)).tolist(), offsets.tolist()
+        results[offsets[self.topics] + self.ranks - 1] = _as_rows(self.grades)
+        judged, ranked = self._judgment_offsets, offsets.tolist()
         return {
             t: (judgments[judged[t] : judged[t + 1]], results[ranked[t] : ranked[t + 1]])
             for t in np.flatnonzero(lengths).tolist()
         }
+
+    @cached_property
+    def ideal_results(self) -> dict[int, np.ndarray]:
+        """For each of `arrays`, the results that would be best."""
+        best_first, judged = _as_rows(self.judgment_grades), self._judgment_offsets
+        return {t: best_first[judged[t] : judged[t + 1]] for t in self.arrays}
+
+    @property
+    def n_grades(self) -> list[int]:
+        """[n_topics] how many distinct grades each has."""
+        return self.count(self.judgment_topics[~self._repeats_grade]).tolist()
+
+    @cached_property
+    def _repeats_grade(self) -> np.ndarray:
+        """[n_judgments]"""
+        topics, grades = self.judgment_topics, self.judgment_grades
+        return (np.diff(topics, prepend=-1) == 0) & (np.diff(grades, prepend=-1) == 0)
+
+    @cached_property
+    def _judgment_offsets(self) -> list[int]:
+        return offsets_of(self.count(self.judgment_topics)).tolist()
 
     def by_topic(self, values: list[float]) -> np.ndarray:
         """[n_topics], from a value for each of `arrays`. The other topics score 0."""
         filled = np.zeros(len(self.depths))
         filled[list(self.arrays)] = values
         return filled
+
+
+def _as_rows(grades: np.ndarray) -> np.ndarray:
+    return np.column_stack([grades, grades]).astype(float)

@@ -12,7 +12,7 @@ with ranx_unstarted():
     from ranx.metrics.f1 import _f1
     from ranx.metrics.hit_rate import _hit_rate
     from ranx.metrics.hits import _hits
-    from ranx.metrics.ndcg import _dcg, _ndcg
+    from ranx.metrics.ndcg import _dcg
     from ranx.metrics.precision import _precision
     from ranx.metrics.r_precision import _r_precision
     from ranx.metrics.rank_biased_precision import _rank_biased_precision
@@ -26,7 +26,7 @@ KERNELS = {
     "DCG": _dcg,
     "F1": _f1,
     "GMAP": _average_precision,
-    "nDCG": _ndcg,
+    "nDCG": _dcg,
     "NumRelRet": _hits,
     "P": _precision,
     "R": _recall,

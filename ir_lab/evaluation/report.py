@@ -42,10 +42,16 @@ class Report:
             [run] = self.values
         if run is None or run not in self.values:
             raise UserError.unknown("run", run, self.values)
+        return self.means[run][self.label(measure)]
+
+    def label(self, measure: str) -> str:
+        """This report's spelling of a measure."""
+        if measure in self.measures:
+            return measure
         wanted = list(parse_measures(measure).values())
         for label, known in self.measures.items():
             if [known] == wanted:
-                return self.means[run][label]
+                return label
         raise UserError.unknown("measure", measure, self.measures)
 
     @cached_property

@@ -99,7 +99,9 @@ def _parse(text: str, rel: int) -> dict[str, Measure]:
     if isinstance(kind, BinaryMeasure) and rel != 1:
         arguments.setdefault("rel", str(rel))
     measure = build_spec(format_spec(name, arguments), MEASURES, kind="measure")
-    label = format_spec(measure.name, {key: getattr(measure, key) for key in sorted(arguments)})
+    # A label is read again by reports and the explorer, to which P alone would be nine cutoffs.
+    shown = "SetP" if measure.name == "P" and cutoffs is None else measure.name
+    label = format_spec(shown, {key: getattr(measure, key) for key in sorted(arguments)})
     if cutoffs is None:
         return {label: measure}
     points = [_cutoff(measure, cutoff, text) for cutoff in cutoffs.split(",")]

@@ -44,7 +44,7 @@ def plot_topic_differences(
     of a report get the same scale.
     """
     baseline = baseline or report.baseline or next(iter(report.values))
-    measure = _label_in(report, measure)
+    measure = report.label(measure or next(iter(report.measures)))
     for name in (run, baseline):
         if name not in report.values:
             raise UserError.unknown("run", name, report.values)
@@ -120,16 +120,6 @@ def _curves(figure: Figure, report: Report, labels: Sequence[str]) -> Any:
     axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
     style.add_legend(figure, lines)
     return axes
-
-
-def _label_in(report: Report, measure: str | None) -> str:
-    if measure is None or measure in report.measures:
-        return measure or next(iter(report.measures))
-    wanted = list(parse_measures(measure).values())
-    for label, known in report.measures.items():
-        if [known] == wanted:
-            return label
-    raise UserError.unknown("measure", measure, report.measures)
 
 
 def _corner(axes: Any, side: str) -> dict[str, Any]:

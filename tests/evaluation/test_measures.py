@@ -149,6 +149,19 @@ def test_the_other_measures_follow_their_definitions(grades, scores, rel):
     assert np.allclose(rows, [list(values.values()) for values in expected], rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("rel", [1, 3])
+def test_deep_runs_with_many_judgments_of_each_grade_get_pytrec_evals_values(rel):
+    rng = np.random.default_rng(0)
+
+    def drawn(size, values):
+        return {f"d{d}": int(rng.integers(*values)) for d in rng.permutation(3000)[:size]}
+
+    qrels = ir.Qrels.from_dict({t: drawn(1000, (low, 5)) for t, low in {"1": -1, "2": 2}.items()})
+    run = ir.Run.from_dict({t: drawn(2000, (0, 500)) for t in "12"})
+
+    assert_agrees_with_pytrec_eval(qrels, run, rel=rel)
+
+
 def test_interpolated_precision_credits_only_recall_that_was_reached():
     qrels = ir.Qrels.from_dict({"1": {"a": 1, "b": 1, "c": 1}})
     run = ir.Run.from_dict({"1": {"a": 2, "b": 1}})

@@ -338,3 +338,11 @@ def test_a_mistake_is_named_and_nothing_is_written(cli, here, arguments, message
     assert outcome.code == 2
     assert message in outcome.err
     assert {path: path.read_bytes() for path in here.iterdir()} == before
+
+
+def test_precision_over_all_results_can_be_reported():
+    qrels, run = ir.Qrels.from_dict({"1": {"a": 1}}), ir.Run.from_dict({"1": {"a": 2, "b": 1}})
+
+    [findings] = ir.html_report(qrels, run, "set_P").collections
+
+    assert findings.report.means == {run.tag: {"SetP": 0.5}}
