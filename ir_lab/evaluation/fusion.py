@@ -8,16 +8,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from ir_lab.core.errors import UserError, note, some_of
+from ir_lab.core.errors import UserError, note
 from ir_lab.core.executor import ordered_map, thread_count
 from ir_lab.core.progress import progress
-from ir_lab.core.qrels import repadded
 from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.core.run import Run, checked_depth
 from ir_lab.core.spec import Spec, build_spec
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
-from ir_lab.evaluation.matching import check_same_documents, counts_the_other
+from ir_lab.evaluation.matching import check_same_documents, run_for_topics
 
 _ROWS_AT_A_TIME = 200_000
 
@@ -150,16 +149,9 @@ def _on_the_same_topics(runs: Mapping[str, Run]) -> list[Run]:
     every: dict[str, None] = {}
     spelled = {}
     for name, run in runs.items():
-        renamed = repadded(run.topic_ids, like=every)
-        topic_ids = tuple(renamed.get(topic_id, topic_id) for topic_id in run.topic_ids)
-        if every and every.keys().isdisjoint(topic_ids):
-            raise UserError(
-                f"{name} has no topic in common with the runs before it: it has "
-                f"{some_of(topic_ids)}, and they have {some_of(list(every))}"
-            )
-        _check_numbering(name, topic_ids, list(every))
-        every |= dict.fromkeys(topic_ids)
-        spelled[name] = replace(run, topic_ids=topic_ids, features=None)
+        run = run_for_topics(run, tuple(every), name=name, other="the runs before it")
+        every |= dict.fromkeys(run.topic_ids)
+        spelled[name] = replace(run, features=None)
     for name, run in spelled.items():
         if n_lacking := len(every) - len(run.topic_ids):
             note(f"{name} lacks {n_lacking:,} of the {len(every):,} topics; the rest rank those.")
@@ -167,15 +159,6 @@ def _on_the_same_topics(runs: Mapping[str, Run]) -> list[Run]:
     for (earlier, other), (name, run) in pairwise(aligned.items()):
         check_same_documents(run, other, f"{name} and {earlier}")
     return list(aligned.values())
-
-
-def _check_numbering(name: str, own: Sequence[str], earlier: Sequence[str]) -> None:
-    own, earlier = ([topic_id.lstrip("0") for topic_id in ids] for ids in (own, earlier))
-    if counts_the_other(own, earlier) or counts_the_other(earlier, own):
-        raise UserError(
-            f"{name} numbers its {len(own):,} topics differently from the runs before it, as "
-            "Cranfield's files do; search again with the same --topic-numbering for each"
-        )
 
 
 def _fuse(runs: list[Run], method: Method, weights: np.ndarray) -> Run:

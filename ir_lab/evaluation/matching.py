@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ir_lab.core.errors import UserError, note, some_of
-from ir_lab.core.qrels import Qrels
+from ir_lab.core.qrels import Qrels, repadded
 from ir_lab.core.run import Run
 
 IdRule = Literal["checked", "exact", "loose", "position"]
@@ -94,7 +94,35 @@ def check_same_documents(run: Run, other: Run, names: str) -> None:
         )
 
 
-def counts_the_other(counted: Sequence[str], other: Sequence[str]) -> bool:
+def run_for_topics(run: Run, topic_ids: Sequence[str], *, name: str, other: str) -> Run:
+    """`run` with its topic ids zero-padded as those of `other` are. It must have some of them."""
+    if run.topic_ids == topic_ids or not topic_ids:
+        return run
+    renamed = repadded(run.topic_ids, like=topic_ids)
+    own = tuple(renamed.get(topic_id, topic_id) for topic_id in run.topic_ids)
+    if set(topic_ids).isdisjoint(own):
+        raise UserError(
+            f"{name} has no topic in common with {other}: it has {some_of(own) or 'none'}, and "
+            f"they have {some_of(topic_ids)}; give a run for the same topics"
+        )
+    check_same_numbering(own, topic_ids, name=name, other=other)
+    return replace(run, topic_ids=own)
+
+
+def check_same_numbering(
+    own: Sequence[str], others: Sequence[str], *, name: str, other: str
+) -> None:
+    if len(own) != len(others):
+        return
+    own, others = ([topic_id.lstrip("0") for topic_id in ids] for ids in (own, others))
+    if _counts_the_other(own, others) or _counts_the_other(others, own):
+        raise UserError(
+            f"{name} numbers its {len(own):,} topics differently from {other}, as Cranfield's "
+            "files do; give --topic-numbering position wherever the topics are read"
+        )
+
+
+def _counts_the_other(counted: Sequence[str], other: Sequence[str]) -> bool:
     """Do the `counted` ids run from 1 to n, where the `other` n have gaps, as Cranfield's do?"""
     places = {str(place) for place in range(1, len(other) + 1)}
     return set(counted) == places and len(set(other) - places) >= 10
@@ -177,7 +205,7 @@ def _check_documents(run: Run, qrels: Qrels, name: str) -> None:
 def _check_numbering(run: Run, qrels: Qrels, name: str) -> None:
     """Do the topics that share an id mean the same thing?"""
     theirs, ours = _in_order(run.topic_ids), _in_order(qrels.topic_ids)
-    if counts_the_other(ours, theirs):
+    if _counts_the_other(ours, theirs):
         sign = f"both have {len(ours):,}"
     elif _fits_other_topics(run, qrels, theirs, ours):
         sign = "many topics' results fit another topic's judgments"

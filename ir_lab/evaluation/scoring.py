@@ -76,10 +76,8 @@ def evaluate(
     for name, run in runs.items():
         if not isinstance(run, Run):
             raise UserError(f"{name} is a {type(run).__name__}, not a Run; see Run.read")
-        if drop_self:
-            rows = run.to_frame()
-            run = run.filter((rows["topic_id"] != rows["doc_id"]).to_numpy())
-        run = matched_run(run if depth is None else run.top(depth), qrels, name=name, ids=ids)
+        run = trimmed(run, depth=depth, drop_self=drop_self)
+        run = matched_run(run, qrels, name=name, ids=ids)
         rankings = Rankings.of(run, counted)
         missing[name] = tuple(counted.topic_ids[i] for i in np.flatnonzero(rankings.depths == 0))
         _check_coverage(name, run, counted, chosen=topics is not None)
@@ -88,6 +86,14 @@ def evaluate(
         values[name] = {label: measure(rankings) for label, measure in parsed.items()}
     report = Report(counted.topic_ids, parsed, values, missing, baseline, significance)
     return _on_shared_topics(report) if shared_topics else report
+
+
+def trimmed(run: Run, *, depth: int | None, drop_self: bool) -> Run:
+    """The results that `evaluate` scores."""
+    if drop_self:
+        rows = run.to_frame()
+        run = run.filter((rows["topic_id"] != rows["doc_id"]).to_numpy())
+    return run if depth is None else run.top(depth)
 
 
 def _judged_among(topics: Topics | Iterable[str], qrels: Qrels, ids: IdRule) -> Qrels:

@@ -89,15 +89,7 @@ class Demo(NamedTuple):
 
 
 def lexical_rows(lab: Lab) -> Rows:
-    scorers = [
-        models.BM25(),
-        models.TfIdf(),
-        models.PonteCroft(),
-        models.PonteCroftLM2(),
-        models.Dirichlet(),
-        models.JelinekMercer(),
-    ]
-    return Rows({scorer.name: Retrieve(lab.index, scorer, k=DEPTH) for scorer in scorers})
+    return Rows({kind.name: Retrieve(lab.index, kind(), k=DEPTH) for kind in models.BASIC_SCORERS})
 
 
 def click_rows(lab: Lab) -> Rows:

@@ -7,6 +7,7 @@ from functools import cache as remembered
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ir_lab.core.arguments import require_counts
 from ir_lab.core.errors import StrPath, UserError, some_of
 from ir_lab.core.fingerprint import fingerprint
 from ir_lab.core.provenance import Sidecar
@@ -87,6 +88,8 @@ def experiment(
     folds: int = 5,
     train: Topics | None = None,
     allow_seen_topics: bool = False,
+    depth: int | None = None,
+    drop_self: bool = False,
     seed: int = 0,
     cache: StrPath | bool = True,
     **options: Any,
@@ -96,11 +99,13 @@ def experiment(
     Systems with a `Tune` or a `Trainable` learn from `train`, whose judgments are in `qrels` too,
     or else by cross-validation in `folds` folds. Scoring a system on topics that it learned from
     takes `allow_seen_topics`. `cache` is a folder, True for the usual one, or False.
+    `depth` and `drop_self` cut the runs themselves, as they do in `evaluate`.
     A mistake in the arguments shows before any system runs.
     """
     _check_types(systems, topics, qrels, train)
-    if folds < 2:
-        raise UserError(f"folds must be 2 or more, not {folds}")
+    require_counts(least=2, folds=folds)
+    if depth is not None:
+        require_counts(depth=depth)
     measures = measures if isinstance(measures, str) else list(measures)
     every = _with_training_topics(topics, train)
     qrels = qrels.matched_to(every.ids)  # once, and not again for each system
@@ -122,7 +127,7 @@ def experiment(
         for _, steps in options_of[name]:
             runner.key(steps)  # now, before anything has run and changed its state
     residual = Residual.of([steps for own in options_of.values() for _, steps in own], runner)
-    validation = Validation(runner, qrels, residual, folds, seed)
+    validation = Validation(runner, qrels, residual, folds, seed, depth, drop_self)
     split = _split(validation, topics, train) if learners else []
     remarks += [_how_learned(learners, split, train, seed)] if learners else []
 
@@ -138,10 +143,10 @@ def experiment(
 
     def run(name: str) -> Run:
         if isinstance(system := systems[name], Run):
-            return residual.run(system)
+            return validation.scored(system)
         parts = zip(plan(name).steps, plan(name).folds, strict=True)
         whole = states.joined_runs([runner.run(s, fold.test) for s, fold in parts], topics.ids)
-        return replace(residual.run(whole), tag=name)
+        return replace(validation.scored(whole), tag=name)
 
     runs = LazyRuns(list(systems), run)
     options |= {"topics": topics, "baseline": baseline, "seed": seed}

@@ -9,17 +9,16 @@ To add one, add a line to `STAGES`: its name, and a class or a function that mak
   is a class with a `load` method, which is called on it.
 """
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ir_lab as ir
 from ir_lab.core.errors import UserError
 from ir_lab.core.fingerprint import fingerprint
-from ir_lab.core.qrels import repadded
 from ir_lab.core.run import Run, checked_depth
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
+from ir_lab.evaluation.matching import run_for_topics
 
 if TYPE_CHECKING:
     from ir_lab.experiments.collection import Collection
@@ -72,12 +71,8 @@ class FromFile(Stage):
         self.file = file
 
     def transform(self, topics: Topics, run: Run | None) -> tuple[Topics, Run]:
-        read = Run.read(self.file)
-        spelling = repadded(read.topic_ids, like=topics.ids)
-        if not spelling and set(topics.ids).isdisjoint(read.topic_ids):
-            raise UserError(f"{self.file} has none of the collection's topics; give a run for them")
-        respelled = replace(read, topic_ids=tuple(spelling.get(i, i) for i in read.topic_ids))
-        return topics, respelled.select(topics.ids)
+        names = {"name": str(self.file), "other": "the collection's topics"}
+        return topics, run_for_topics(Run.read(self.file), topics.ids, **names).select(topics.ids)
 
     def __repr__(self) -> str:
         return f"run(file={self.file.name})"

@@ -25,6 +25,7 @@ from ir_lab.core.topics import Topics
 from ir_lab.evaluation.fusion import Fuse
 from ir_lab.evaluation.measures import Measure
 from ir_lab.evaluation.rankings import Rankings
+from ir_lab.evaluation.scoring import trimmed
 from ir_lab.experiments import states
 from ir_lab.experiments.learning import Point, Trainable, Tune, check_grid_size
 from ir_lab.experiments.residual import Residual
@@ -121,6 +122,7 @@ class Validation:
     """`n_folds` and `seed` also divide a fold's training topics, to tune what is trained.
 
     Stages train on all `judgments`, and results are scored on the `residual` collection.
+    `depth` and `drop_self` are those of `evaluate`.
     """
 
     runner: Runner
@@ -128,6 +130,12 @@ class Validation:
     residual: Residual
     n_folds: int
     seed: int
+    depth: int | None
+    drop_self: bool
+
+    def scored(self, run: Run) -> Run:
+        """The results that count, alike in tuning, in the table and in a saved study."""
+        return trimmed(self.residual.run(run), depth=self.depth, drop_self=self.drop_self)
 
     @cached_property
     def qrels(self) -> Qrels:
@@ -201,7 +209,7 @@ class _Scorer:
 
     def __init__(self, study: Validation, measure: Measure) -> None:
         self._study, self._measure = study, measure
-        self._measure_key = fingerprint(measure)
+        self._measure_key = fingerprint(measure, study.depth, study.drop_self)
         grades = study.qrels.to_dict()
         self._keys = {
             topic_id: digest(key, grades[topic_id], study.residual.seen.get(topic_id))
@@ -227,7 +235,7 @@ class _Scorer:
         for found, held in states.stored(folder, wanted, lambda pack: pack.facts["values"]):
             values |= {i: held[i] for i in found}
         if wanted:
-            run = self._study.residual.run(runner.run(steps, list(wanted), keep=keep))
+            run = self._study.scored(runner.run(steps, list(wanted), keep=keep))
             qrels = self._study.qrels.select(wanted)
             computed = self._measure(Rankings.of(run, qrels)).tolist()
             new = dict(zip(qrels.topic_ids, computed, strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ir_lab.core.arguments import require_kind, require_numbers
-from ir_lab.core.errors import UserError, note
+from ir_lab.core.errors import UserError, note, some_of
 from ir_lab.core.executor import thread_count
 from ir_lab.core.progress import progress
 from ir_lab.core.qrels import Qrels
@@ -18,6 +18,7 @@ from ir_lab.core.run import Run
 from ir_lab.core.spec import Spec, build_spec
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
+from ir_lab.evaluation.matching import check_same_numbering, run_for_topics
 from ir_lab.index.index import Index
 from ir_lab.lexical.bound import BoundScorer
 from ir_lab.lexical.evidence import Evidence, greatest, unit_rows, with_values
@@ -55,9 +56,12 @@ class Feedback(Spec, Stage):
         """The run is used up: it answers the old queries, and may hold documents now seen."""
         require_kind(Topics, topics=topics)
         require_kind(Run, run=(run := self.candidates(run)))
+        if len(run):
+            run = run_for_topics(run, topics.ids, name="the run", other="the topics for feedback")
         shown = replace(run, features=None).top(self.docs).select(topics.ids)
         if self.qrels is None:
             return self.rewrite(topics, shown, np.ones(len(shown), bool)), None
+        check_same_numbering(topics.ids, self.qrels.topic_ids, name="the search", other="the qrels")
         grades = self.qrels.matched_to(topics.ids).grades_of(shown)
         if len(shown) and grades.is_null().all():
             judged = self.qrels.frame["doc_id"]
@@ -76,6 +80,12 @@ class Feedback(Spec, Stage):
 
     def after(self, retrieve: Retrieve, topics: Topics) -> Topics:
         """The topics that `retrieve >> self` gives, by a search no deeper than is needed."""
+        # `transform` cannot insist on this, since a study may hand it only unjudged topics.
+        if self.qrels is not None and not self.qrels.matched_to(topics.ids).select(topics.ids):
+            raise UserError(
+                f"the qrels judge none of the topics: they have {some_of(self.qrels.topic_ids)}, "
+                f"and the topics are {some_of(topics.ids)}; give the judgments of these topics"
+            )
         depth, threads = self.docs, retrieve.threads
         shallow = Retrieve(retrieve.index, retrieve.scorer, k=depth, threads=threads)
         return self.transform(topics, shallow.run(topics))[0]

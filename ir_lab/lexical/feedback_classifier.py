@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ir_lab.core.arguments import require_numbers
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import pieces
@@ -36,7 +35,6 @@ class ClassifierRerank(Feedback):
     weight: float = 0.5
 
     def __post_init__(self) -> None:
-        require_numbers(self)
         super().__post_init__()
         self.require(self.negatives >= 1, "negatives must be 1 or more")
         self.require(0 <= self.weight <= 1, "weight must be from 0 to 1")

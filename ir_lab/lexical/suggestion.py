@@ -9,6 +9,7 @@ import numpy as np
 from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import UserError
 from ir_lab.core.ids import listed_ids
+from ir_lab.core.nearest import best_places
 from ir_lab.core.ragged import owners
 from ir_lab.core.run import Run, checked_depth
 from ir_lab.index.impacts import Verbatim
@@ -50,10 +51,12 @@ def suggest_terms(
     run = Run.from_dict({"given": dict.fromkeys(doc_ids, 0.0)})
     evidence = Evidence.of(index, run, np.ones(len(run), bool), max_df=1)
     counts, found, terms = evidence.counts, evidence.found, evidence.words.to_list()
+    if not terms:
+        return []
     rates = (1 / np.maximum(evidence.lengths, 1)) @ counts / len(doc_ids)
     scores = rates * np.log(rates * index.n_tokens / found.cf)
     scores[np.isin(terms, index.analyzer.terms(query))] = 0
-    best = np.argsort(-scores, kind="stable")[: checked_depth(k)]
+    best = best_places(scores, checked_depth(k))
     given = np.bincount(counts.indices, minlength=len(terms))
     words = _spellings(index, doc_ids)
     return [

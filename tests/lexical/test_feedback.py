@@ -199,3 +199,24 @@ def test_judgments_of_another_collection_are_refused(index):
     qrels = ir.Qrels.from_dict({"4": {"elsewhere": 1}})
     with pytest.raises(ir.UserError, match="none of the judged documents"):
         (ir.Retrieve(index) >> ir.RM3(index, qrels=qrels)).transform(TOPICS, None)
+
+
+def test_a_runs_topics_are_paired_with_the_topics_or_refused(index):
+    topic, rm3 = TOPICS.select(["4"]), ir.RM3(index, **OPTIONS)
+    scores = ir.Retrieve(index).run(topic).to_dict()["4"]
+    plain, padded = (rm3.transform(topic, ir.Run.from_dict({i: scores}))[0] for i in ("4", "004"))
+    assert padded == plain and len(plain.terms[0]) > 1
+    with pytest.raises(ir.UserError, match="no topic in common"):
+        rm3.transform(topic, ir.Run.from_dict({"Q4": scores}))
+
+
+@pytest.mark.parametrize(
+    ("judged", "message"), [(range(1, 31), "--topic-numbering position"), ([99], "judge none")]
+)
+def test_judgments_of_other_topics_are_not_fed_back(index, cli, tmp_path, judged, message):
+    topics, qrels, run = (tmp_path / name for name in ("topics", "qrels", "run"))
+    ir.Topics.from_dict({str(2 * i): "w44" for i in range(1, 31)}).write(topics)
+    ir.Qrels.from_dict({str(i): dict.fromkeys(DOCS, 1) for i in judged}).write(qrels)
+    options = ("--feedback", "rm3", "--feedback-qrels", qrels, "--topic-numbering", "file")
+    code, _, err = cli("search", index.path, topics, "-o", run, *options)
+    assert code == 2 and message in err and not run.exists()
