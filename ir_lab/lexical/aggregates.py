@@ -15,7 +15,8 @@ from ir_lab.core.fingerprint import Opaque, fingerprint
 from ir_lab.core.jit import kernel, lean_kernel
 from ir_lab.core.pack import Pack, PackWriter
 from ir_lab.core.progress import progress
-from ir_lab.core.ragged import offsets_of, pieces
+from ir_lab.core.ragged import offsets_of, owners, pieces
+from ir_lab.index.impacts import read_impacts
 from ir_lab.index.index import Index
 from ir_lab.index.segment import Segment
 from ir_lab.index.unpacking import unpack
@@ -40,19 +41,19 @@ class _Evaluated(NamedTuple):
 class Postings:
     """Every (term, document) pair of an index. Its sums do not depend on how that is segmented.
 
-    `vocabulary` has the statistics of all terms, and `documents` those of all documents.
+    `vocabulary` has the statistics of all terms, and `documents` those of all documents. In an
+    index of vectors, a formula's `tf` is the imported weight.
     """
 
     def __init__(self, index: Index, corpus: Corpus, threads: int) -> None:
         self.corpus = corpus
         self._index, self._threads = index, threads
-        self._docs = {"length": index.doc_lengths}
         self._merged = _merged_numbers(index)
         self._terms = {
             name: np.bincount(self._merged, np.hstack([getattr(s, name) for s in index.segments]))
             for name in ("df", "cf")
         }
-        self.vocabulary, self.documents = Stats(self._terms), Stats(self._docs)
+        self.vocabulary, self.documents = Stats(self._terms), Stats({"length": index.doc_lengths})
 
     def sum_by_term(self, formula: Formula) -> np.ndarray:
         """For each term, the sum of `formula(tf, doc, term)` over its documents."""
@@ -80,8 +81,13 @@ class Postings:
             segment, piece = job
             own = np.arange(piece.start, piece.stop)
             terms, offsets = self._merged[segment.first_term + own], offsets_of(segment.df[own])
-            docs, codes, pairs = _distinct_pairs(*segment.lists(own), offsets, segment.lengths)
-            tfs, lengths, lists = pairs
+            if self._index.has_impacts:  # each posting is a pair of its own
+                docs, tfs = segment.postings(own)[0], read_impacts(segment, own)
+                codes = np.arange(len(docs), dtype=np.uint32)
+                lengths, lists = segment.lengths[docs], owners(offsets)
+            else:
+                docs, codes, pairs = _distinct_pairs(*segment.lists(own), offsets, segment.lengths)
+                tfs, lengths, lists = pairs
             doc, term = Stats({"length": lengths}), Stats(self._terms, terms[lists])
             values = np.full(len(tfs), formula(tfs.astype(float), doc, term), float)
             return _Evaluated(terms, offsets, docs, codes, values, segment.first_doc)

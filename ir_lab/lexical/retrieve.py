@@ -81,11 +81,17 @@ class Retrieve(Stage):
 
     def search(self, query: Query) -> Hits:
         """The results for one query: a text, weighted words, clauses, or one topic."""
-        topic = _one_topic(query)
+        topic = self._one_topic(query)
         return self._rank(topic, self._searcher, lambda done: None).hits(topic.ids[0])
 
     def explain(self, query: Query, doc_id: str) -> Explanation:
-        return explain(self._bound, _one_topic(query), doc_id)
+        return explain(self._bound, self._one_topic(query), doc_id)
+
+    def _one_topic(self, query: Query) -> Topics:
+        topic = _as_topic(query)
+        if self.index.has_impacts and topic.terms is None:
+            _require_tokenized(topic, self.index)
+        return topic
 
     @cached_property
     def _bound(self) -> BoundScorer:
@@ -119,10 +125,10 @@ def _require_tokenized(topics: Topics, index: Index) -> None:
     """Capitals and punctuation would keep ordinary text from matching a model's tokens."""
     words, _ = index.analyzer.tokens(topics.texts)
     distinct = sorted(set(words))
-    as_typed, plain = (
-        index.term_stats(own)[0] > 0
-        for own in (distinct, [word.lower().strip(string.punctuation) for word in distinct])
-    )
+    bare = [word.lower().strip(string.punctuation) for word in distinct]
+    if bare == distinct:
+        return
+    as_typed, plain = (index.term_stats(own)[0] > 0 for own in (distinct, bare))
     missed = list(compress(distinct, plain & ~as_typed))
     if len(missed) > _STRAY_SHARE * len(distinct):
         raise UserError(
@@ -131,7 +137,7 @@ def _require_tokenized(topics: Topics, index: Index) -> None:
         )
 
 
-def _one_topic(query: Query) -> Topics:
+def _as_topic(query: Query) -> Topics:
     if isinstance(query, str):
         return Topics(("1",), (query,))
     require_kind(str, Mapping, list, tuple, Topics, query=query)

@@ -296,6 +296,26 @@ def test_ordinary_text_is_not_taken_for_a_models_tokens(tmp_path):
     assert retrieve.run(ir.Topics.from_dict({"1": "wing wing ##let"})).to_dict() == {"1": {"a": 4}}
     with pytest.raises(ir.UserError, match=r"ordinary text.*Wing, flutter\?"):
         retrieve.run(ir.Topics.from_dict({"1": "Wing flutter?"}))
+    with pytest.raises(ir.UserError, match="ordinary text"):
+        retrieve.search("Wing flutter")
+    with pytest.raises(ir.UserError, match="ordinary text"):
+        retrieve.explain("Wing flutter", "a")
+
+
+def test_aggregates_of_imported_vectors_sum_their_weights(tmp_path):
+    class UnitLength(ir.Impact):
+        def weight(self, tf, doc, term, corpus):
+            return tf / doc.norm
+
+        def doc_aggregates(self, postings):
+            return {"norm": np.sqrt(postings.sum_by_doc(lambda tf, doc, term: tf**2))}
+
+    (tmp_path / "v.jsonl").write_text(
+        '{"id": "a", "vector": {"wing": 3, "flutter": 4}}\n{"id": "b", "vector": {"wing": 0.5}}\n'
+    )
+    index = ir.Index.build(tmp_path / "v.jsonl", tmp_path / "i", impacts=True)
+    hits = ir.Retrieve(index, UnitLength()).search("wing")
+    assert {hit.doc_id: hit.score for hit in hits} == pytest.approx({"b": 1, "a": 3 / 5})
 
 
 def test_wrongly_typed_arguments_are_refused(collection):
