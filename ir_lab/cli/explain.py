@@ -4,6 +4,7 @@ from typer import Argument
 
 from ir_lab.cli.options import FeedbackMethod, IndexFolder, ModelOrDefault
 from ir_lab.cli.printing import OutputFormat, print_table
+from ir_lab.cli.stages import retriever
 
 
 def explain(
@@ -17,12 +18,9 @@ def explain(
     """Show each query term's part of a document's score, with its tf, df and cf."""
     from ir_lab.core.topics import Topics
     from ir_lab.index.index import Index
-    from ir_lab.lexical.choosing import scorer_from_spec
     from ir_lab.lexical.feedback import feedback_from_spec
-    from ir_lab.lexical.retrieve import Retrieve
 
-    scorer = None if model is None else scorer_from_spec(model, run_files=True)
-    retrieve, topic = Retrieve(Index.open(index), scorer), Topics(("1",), (query,))
+    retrieve, topic = retriever(Index.open(index), model), Topics(("1",), (query,))
     if feedback is not None:
         topic = feedback_from_spec(feedback, retrieve.index).after(retrieve, topic)
     print_table(retrieve.explain(topic, doc_id).table(), format)

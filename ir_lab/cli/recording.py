@@ -8,6 +8,7 @@ import re
 import typing
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -92,8 +93,10 @@ def recorded(name: str, verb: Verb, command: Sequence[str], replay: Replay | Non
         read = {key: value for key, value in given.items() if key not in _outputs(name)}
         read.pop("cluster", None)
         inputs = list(dict.fromkeys(_inputs(verb, read)))
-        for output in filter(None, map(given.get, _outputs(name))):
-            _refuse_inputs(Path(output), inputs)
+        outputs = [Path(output) for output in map(given.get, _outputs(name)) if output]
+        for output in outputs:
+            _refuse_inputs(output, inputs)
+        _refuse_repeats(outputs)
         if name not in RUN_VERBS:
             return perform(given)
         from ir_lab.core.checksums import checksum
@@ -171,6 +174,12 @@ def _refuse_inputs(output: Path, inputs: list[str]) -> None:
         inside = output.is_file() and output.resolve().is_relative_to(source.resolve())
         if inside and not sidecar_path(output).exists():
             raise UserError(f"{output} is part of the input {source}; write to another name")
+
+
+def _refuse_repeats(outputs: list[Path]) -> None:
+    for first, second in combinations(outputs, 2):
+        if first.resolve() == second.resolve():
+            raise UserError(f"{second} is named for both outputs; give another name to write to")
 
 
 def _words(value: object) -> list[str]:

@@ -1,11 +1,9 @@
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
 from ir_lab.cli import lucene, neural
+from ir_lab.cli.judged import FeedbackQrels, ResidualQrels, read_feedback_qrels, write_residual
 from ir_lab.cli.options import (
     Cluster,
     Depth,
@@ -17,7 +15,7 @@ from ir_lab.cli.options import (
     TopicsSource,
 )
 from ir_lab.cli.reading import Encoding, QrelsFormat, TopicField, TopicNumbering
-from ir_lab.core.errors import UserError, note
+from ir_lab.cli.stages import retriever, tagged_batches, write_ranking
 
 if TYPE_CHECKING:
     from ir_lab.core.qrels import Qrels
@@ -25,11 +23,7 @@ if TYPE_CHECKING:
     from ir_lab.core.topics import Topics
 
 # What ranks, its run in parts, and the topics as feedback left them.
-_Ranking = tuple[str, Iterator["Run"], "Topics"]
-
-
-def _feedback_option(metavar: str, description: str) -> Any:
-    return Option(metavar=metavar, help=description, rich_help_panel="Feedback")
+_Ranking = tuple[str, Iterable["Run"], "Topics"]
 
 
 def search(
@@ -41,13 +35,8 @@ def search(
     threads: Threads = None,
     cluster: Cluster = None,
     feedback: FeedbackMethod = None,
-    feedback_qrels: Annotated[
-        str | None,
-        _feedback_option("QRELS", "Learn from the top documents' judgments, and leave those out."),
-    ] = None,
-    residual_qrels: Annotated[
-        Path | None, _feedback_option("FILE", "Write the judgments that are left, to evaluate by.")
-    ] = None,
+    feedback_qrels: FeedbackQrels = None,
+    residual_qrels: ResidualQrels = None,
     approximate: Annotated[
         str | None,
         neural.neural_option(
@@ -70,15 +59,10 @@ def search(
     """Rank the documents of a lexical, dense or Lucene index for each topic into a TREC run."""
     import ir_lab as ir
     from ir_lab.core.artifact import DENSE_KIND, LUCENE_KIND, kind_of
-    from ir_lab.formats.runs import write_run
 
     if feedback is None:
         neural.refuse("judgments are for --feedback", feedback_qrels=feedback_qrels)
-    if feedback_qrels is None:
-        judged = {"residual_qrels": residual_qrels, "qrels_format": qrels_format}
-        neural.refuse("there is no --feedback-qrels", **judged)
-    if residual_qrels and residual_qrels.resolve() == Path(output).resolve():
-        raise UserError(f"{output} is named for both outputs; give another name to write to")
+    judged = read_feedback_qrels(feedback_qrels, residual_qrels, qrels_format, encoding)
     kind = kind_of(index)
     scoring = neural.given(model=model, feedback=feedback)
     dense = neural.given(approximate=approximate, query_vectors=query_vectors)
@@ -86,7 +70,7 @@ def search(
     dense |= neural.given(device=device, trust_remote_code=trust_remote_code)
     analysis = neural.given(language=language, stemmer=stemmer, stopwords=stopwords)
     analysis |= neural.given(analyzed=analyzed)
-    lexical = scoring | neural.given(feedback_qrels=feedback_qrels)
+    lexical = scoring | neural.given(feedback_qrels=judged)
     rankers: dict[str, tuple[Callable[..., _Ranking], dict[str, Any]]] = {
         DENSE_KIND: (_dense, dense),
         LUCENE_KIND: (_lucene, scoring | analysis),
@@ -98,15 +82,9 @@ def search(
     queries = ir.Topics.read(
         topics, field=topic_field, numbering=topic_numbering, encoding=encoding
     )
-    if feedback_qrels is not None:
-        own["feedback_qrels"] = ir.Qrels.read(
-            feedback_qrels, format=qrels_format, encoding=encoding
-        )
     method, parts, queries = rank(index, queries, {"k": k, "threads": threads}, **own)
-    write_run(parts, output)
-    note(f"Wrote {output}: {len(queries):,} topics, ranked by {method}.")
-    if feedback_qrels is not None:
-        _write_residual(own["feedback_qrels"], queries, residual_qrels)
+    write_ranking(method, parts, queries, output)
+    write_residual(judged, queries, residual_qrels)
 
 
 def _lexical(
@@ -119,18 +97,15 @@ def _lexical(
     feedback_qrels: "Qrels | None" = None,
 ) -> _Ranking:
     import ir_lab as ir
-    from ir_lab.lexical.choosing import scorer_from_spec
 
-    scorer = None if model is None else scorer_from_spec(model, run_files=True)
-    retrieve = ir.Retrieve(ir.Index.open(index), scorer, **work)
+    retrieve = retriever(ir.Index.open(index), model, **work)
     method = repr(retrieve.scorer)
     if feedback is not None:
         from ir_lab.lexical.feedback import feedback_from_spec
 
         rewriter = feedback_from_spec(feedback, retrieve.index, qrels=feedback_qrels)
         method, topics = f"{method} >> {rewriter!r}", rewriter.after(retrieve, topics)
-    parts = (replace(run, tag=method.replace(" ", "")) for run in retrieve.batches(topics))
-    return method, parts, topics
+    return method, tagged_batches(retrieve, topics, method), topics
 
 
 def _lucene(
@@ -162,14 +137,3 @@ def _dense(
     dense, vectors = neural.dense_index(index, topics, threads=work["threads"], **loading)
     stage = ir.DenseRetrieve(dense, approximate=approximate, query_vectors=vectors, **work)
     return dense.tag, stage.batches(topics), topics
-
-
-def _write_residual(qrels: "Qrels", topics: "Topics", path: Path | None) -> None:
-    from ir_lab.lexical.feedback import residual_qrels
-
-    if path is None:
-        note("The documents shown are left out; evaluate by what --residual-qrels writes.")
-        return
-    left = residual_qrels(qrels, topics)
-    left.write(path)
-    note(f"Wrote {path}: {len(left.topic_ids):,} topics have relevant documents left.")

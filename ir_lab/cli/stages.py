@@ -1,5 +1,7 @@
-"""What the verbs that put one stage before a search, or after a run, have in common."""
+"""What the verbs that search, or put one stage after a run, have in common."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,9 +10,11 @@ from typer import Argument, Option
 from ir_lab.core.errors import note
 
 if TYPE_CHECKING:
+    from ir_lab.core.run import Run
     from ir_lab.core.stage import Stage
     from ir_lab.core.topics import Topics
     from ir_lab.index.index import Index
+    from ir_lab.lexical.retrieve import Retrieve
 
 RunFile = Annotated[Path, Argument(metavar="RUN", help="The run to start from.")]
 Candidates = Annotated[
@@ -18,22 +22,32 @@ Candidates = Annotated[
 ]
 
 
+def retriever(index: "Index", model: str | None, **work: Any) -> "Retrieve":
+    """`model` was typed, and so may name a file of the user's. `work` is for `Retrieve`."""
+    from ir_lab.lexical.choosing import scorer_from_spec
+    from ir_lab.lexical.retrieve import Retrieve
+
+    scorer = None if model is None else scorer_from_spec(model, run_files=True)
+    return Retrieve(index, scorer, **work)
+
+
+def tagged_batches(retrieve: "Retrieve", topics: "Topics", method: str) -> Iterable["Run"]:
+    return (replace(part, tag=method.replace(" ", "")) for part in retrieve.batches(topics))
+
+
+def write_ranking(method: str, parts: Iterable["Run"], topics: "Topics", output: Path) -> None:
+    from ir_lab.formats.runs import write_run
+
+    write_run(parts, output)
+    note(f"Wrote {output}: {len(topics):,} topics, ranked by {method}.")
+
+
 def search_after(
     stage: "Stage", index: "Index", topics: "Topics", output: Path, model: str | None, **work: Any
 ) -> None:
-    """`work` is for `Retrieve`. The run is written in parts, as `search` writes it."""
-    from dataclasses import replace
-
-    import ir_lab as ir
-    from ir_lab.formats.runs import write_run
-    from ir_lab.lexical.choosing import scorer_from_spec
-
-    scorer = None if model is None else scorer_from_spec(model, run_files=True)
-    retrieve = ir.Retrieve(index, scorer, **work)
-    method = f"{stage!r} >> {retrieve.scorer!r}"
-    parts = retrieve.batches(stage.transform(topics, None)[0])
-    write_run((replace(part, tag=method.replace(" ", "")) for part in parts), output)
-    note(f"Wrote {output}: {len(topics):,} topics, ranked by {method}.")
+    retrieve = retriever(index, model, **work)
+    method, (topics, _) = f"{stage!r} >> {retrieve.scorer!r}", stage.transform(topics, None)
+    write_ranking(method, tagged_batches(retrieve, topics, method), topics, output)
 
 
 def transform_run(
