@@ -8,9 +8,9 @@ from typer import Argument, Option, Typer
 
 from ir_lab.cli.neural import Device, Precision, TrustRemoteCode, load_encoder
 from ir_lab.cli.options import Output, Threads
+from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding
-from ir_lab.core.atomic import writable_folder
 from ir_lab.core.errors import UserError
 from ir_lab.core.tables import Format, Table, to_json
 
@@ -73,7 +73,7 @@ def mine(
 
     if output is None and gold is None:
         raise UserError("give -o to write the pairs, or --gold to measure them")
-    _check_outputs(output)
+    require_writable(output)
     texts = ir.MiningSet.read(source, target, gold, encoding=encoding)
     split = ir.MiningSet.read(*train, encoding=encoding) if train else None
     model = _load(encoder, precision, device, threads, trust_remote_code)
@@ -113,7 +113,7 @@ def filter_pairs(
     """Score pairs and drop the noisy ones. `ir-lab encoder train` reads the result."""
     import ir_lab as ir
 
-    _check_outputs(output, dropped)
+    require_writable(output, dropped)
     pairs = ir.Bitext.read(source, target, encoding=encoding)
     model = _load(encoder, precision, device, threads, trust_remote_code)
     result = ir.filter_bitext(pairs, model, score=score, threshold=threshold, keep=share, k=k)
@@ -128,18 +128,6 @@ def _load(
 ) -> Any:
     options = {"precision": precision, "device": device, "threads": threads}
     return load_encoder(name, trust_remote_code=trusted, **options)
-
-
-def _check_outputs(*outputs: Path | None) -> None:
-    """Before the encoding, which can take hours."""
-    taken = set()
-    for path in filter(None, outputs):
-        if path.is_dir() or path.resolve() in taken:
-            cause = "a folder" if path.is_dir() else "named for both outputs"
-            raise UserError(f"{path} is {cause}; give another name to write to")
-        if path.is_file() or not path.exists():  # a pipe or a device needs no folder
-            writable_folder(path.resolve().parent)
-        taken.add(path.resolve())
 
 
 def _print(facts: dict[str, Any], format: Format) -> None:

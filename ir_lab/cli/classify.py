@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from ir_lab.cli import neural
-from ir_lab.cli.language import require_writable
+from ir_lab.cli.judged import FeedbackQrels, ResidualQrels, read_feedback_qrels, write_residual
 from ir_lab.cli.options import IndexFolder, Language, Output, Seed
+from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, QrelsFormat
 from ir_lab.cli.stages import Candidates, RunFile, transform_run
@@ -26,10 +27,6 @@ ClassifierFile = Annotated[
 ]
 Want = Annotated[str | None, Option(metavar="LABEL", help="The label of good documents.")]
 Avoid = Annotated[str | None, Option(metavar="LABEL", help="Or that of bad ones, such as spam.")]
-MovedEncoder = Annotated[
-    str | None,
-    neural.neural_option("--moved-encoder", "Where the model's encoder is now.", metavar="FOLDER"),
-]
 
 
 @classify.command(no_args_is_help=True)
@@ -44,8 +41,7 @@ def split(
     """Drop repeated texts, and split the rest at random."""
     import ir_lab as ir
 
-    if len({path.resolve() for path in (data, train, test)}) < 3:
-        raise UserError("DATA, --train and --test must be three different files")
+    require_writable(train, test)
     texts = ir.LabelledTexts.read(data, encoding=encoding)
     first, rest = texts.split(share, seed=seed)
     first.write(train)
@@ -68,6 +64,7 @@ def train(
         str | None, neural.neural_option("--encoder", "For knn, such as labse.", metavar="NAME")
     ] = None,
     device: neural.Device = None,
+    trust_remote_code: neural.TrustRemoteCode = False,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Train a classifier on labelled texts."""
@@ -77,13 +74,14 @@ def train(
     require_writable(output)
     chosen = classifier_model(model)
     examples = ir.LabelledTexts.read(data, encoding=encoding)
+    loading = neural.given(device=device, trust_remote_code=trust_remote_code)
     if isinstance(chosen, ir.NearestNeighbours):
         neural.refuse("knn leaves words to its encoder", language=language)
         if encoder is None:
             raise UserError("knn needs an encoder; give one such as --encoder minilm")
-        classifier = chosen.fit(examples, encoder=ir.Encoder(encoder, device=device))
+        classifier = chosen.fit(examples, encoder=neural.load_encoder(encoder, **loading))
     else:
-        neural.refuse(f"{chosen.name} uses no encoder", encoder=encoder, device=device)
+        neural.refuse(f"{chosen.name} uses no encoder", encoder=encoder, **loading)
         classifier = chosen.fit(examples, analyzer=ir.Analyzer(language, stopwords="none"))
     classifier.save(output)
     note(
@@ -100,15 +98,17 @@ def evaluate(
         bool, Option("--keep-seen", help="Count texts that it was trained on, too.")
     ] = False,
     format: OutputFormat = "table",
-    moved_encoder: MovedEncoder = None,
+    moved_encoder: neural.MovedEncoder = None,
     device: neural.Device = None,
+    trust_remote_code: neural.TrustRemoteCode = False,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print accuracy, and each label's precision, recall and F1."""
     import ir_lab as ir
 
     test = ir.LabelledTexts.read(data, encoding=encoding)
-    print_table(_load(model, moved_encoder, device).evaluate(test, keep_seen=keep_seen), format)
+    classifier = _load(model, moved_encoder, device, trust_remote_code)
+    print_table(classifier.evaluate(test, keep_seen=keep_seen), format)
 
 
 @classify.command(no_args_is_help=True)
@@ -116,8 +116,9 @@ def apply(
     model: ClassifierFile,
     text: Annotated[Path, Argument(metavar="TEXT", help="A text on each line.")],
     format: OutputFormat = "table",
-    moved_encoder: MovedEncoder = None,
+    moved_encoder: neural.MovedEncoder = None,
     device: neural.Device = None,
+    trust_remote_code: neural.TrustRemoteCode = False,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print each line's likeliest label, and its probability."""
@@ -125,7 +126,7 @@ def apply(
     from ir_lab.formats.source import read_lines
 
     lines = {number: line for number, line in read_lines(text, encoding=encoding) if line.strip()}
-    classifier = _load(model, moved_encoder, device)
+    classifier = _load(model, moved_encoder, device, trust_remote_code)
     chances = classifier.probabilities(lines.values())
     labels = [classifier.labels[best] for best in chances.argmax(axis=1)]
     rows = list(zip(lines, labels, chances.max(axis=1).tolist(), strict=True))
@@ -142,14 +143,15 @@ def filter(
     avoid: Avoid = None,
     threshold: Annotated[float, Option(help="The least probability of being good.")] = 0.5,
     k: Candidates = None,
-    moved_encoder: MovedEncoder = None,
+    moved_encoder: neural.MovedEncoder = None,
     device: neural.Device = None,
+    trust_remote_code: neural.TrustRemoteCode = False,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Remove documents from a run, such as spam."""
     import ir_lab as ir
 
-    given = ir.Index.open(index), _load(model, moved_encoder, device)
+    given = ir.Index.open(index), _load(model, moved_encoder, device, trust_remote_code)
     stage = ir.ClassifierFilter(*given, want=want, avoid=avoid, threshold=threshold)
     transform_run(stage, run, output, k=k, encoding=encoding)
 
@@ -164,14 +166,15 @@ def prior(
     avoid: Avoid = None,
     weight: Annotated[float, Option(help="The factor of the logarithm.")] = 1.0,
     k: Candidates = None,
-    moved_encoder: MovedEncoder = None,
+    moved_encoder: neural.MovedEncoder = None,
     device: neural.Device = None,
+    trust_remote_code: neural.TrustRemoteCode = False,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Add to each score of a run the log probability that its document is good."""
     import ir_lab as ir
 
-    given = ir.Index.open(index), _load(model, moved_encoder, device)
+    given = ir.Index.open(index), _load(model, moved_encoder, device, trust_remote_code)
     stage = ir.ClassifierPrior(*given, want=want, avoid=avoid, weight=weight)
     transform_run(stage, run, output, k=k, encoding=encoding)
 
@@ -186,28 +189,16 @@ def rerank(
     negatives: Annotated[int, Option(help="Last documents to take as not relevant.")] = 100,
     weight: Annotated[float, Option(help="The classifier's share of the new score.")] = 0.5,
     k: Candidates = None,
-    feedback_qrels: Annotated[
-        str | None,
-        Option(metavar="QRELS", help="Learn from the top documents' grades, and leave those out."),
-    ] = None,
-    residual_qrels: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Write the judgments left, to evaluate by."),
-    ] = None,
+    feedback_qrels: FeedbackQrels = None,
+    residual_qrels: ResidualQrels = None,
     qrels_format: QrelsFormat = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Rerank a run by a classifier trained on each topic's feedback documents."""
     import ir_lab as ir
 
-    judged = None
-    if feedback_qrels is None:
-        unused = {"residual_qrels": residual_qrels, "qrels_format": qrels_format}
-        neural.refuse("there is no --feedback-qrels", **unused)
-    elif residual_qrels and residual_qrels.resolve() == output.resolve():
-        raise UserError(f"{output} is named for both outputs; give another name to write to")
-    else:
-        judged = ir.Qrels.read(feedback_qrels, format=qrels_format, encoding=encoding)
+    require_writable(output, residual_qrels)
+    judged = read_feedback_qrels(feedback_qrels, residual_qrels, qrels_format, encoding)
     stage = ir.ClassifierRerank(
         ir.Index.open(index),
         model=model,
@@ -217,20 +208,13 @@ def rerank(
         qrels=judged,
     )
     topics = transform_run(stage, run, output, k=k, encoding=encoding)
-    if judged is not None and residual_qrels:
-        left = ir.residual_qrels(judged, topics)
-        left.write(residual_qrels)
-        note(
-            f"Wrote {residual_qrels}: {len(left.topic_ids):,} topics have relevant documents left."
-        )
-    elif judged is not None:
-        note("The documents shown are left out; evaluate by what --residual-qrels writes.")
+    write_residual(judged, topics, residual_qrels)
 
 
-def _load(path: Path, moved_to: str | None, device: str | None) -> "Classifier":
+def _load(path: Path, moved_to: str | None, device: str | None, trusted: bool) -> "Classifier":
     import ir_lab as ir
 
     def encoder(name: str, **settings: Any) -> "ir.Encoder":
-        return ir.Encoder(moved_to or name, device=device, **settings)
+        return ir.Encoder(moved_to or name, device=device, trust_remote_code=trusted, **settings)
 
     return ir.Classifier.load(path, encoder=encoder)

@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from ir_lab.cli import neural, reading
 from ir_lab.cli.options import IndexFolder, Output, TopicsSource
+from ir_lab.cli.outputs import require_writable
+from ir_lab.cli.stages import Candidates
 from ir_lab.core.errors import UserError, note
 
 FeaturesFile = Annotated[Path, Argument(metavar="FEATURES", help="A LETOR file.")]
@@ -33,9 +35,7 @@ def features(
             show_default="bm25, tfidf, ponte-croft, ponte-croft-lm2, dirichlet, jelinek-mercer",
         ),
     ] = None,
-    k: Annotated[
-        int | None, Option("-k", min=1, help="Candidates for each topic.", show_default="all")
-    ] = None,
+    k: Candidates = None,
     dense: Annotated[
         list[str] | None,
         neural.neural_option("--dense", "Add this dense index's scores.", metavar="INDEX"),
@@ -60,6 +60,7 @@ def features(
     import ir_lab as ir
     from ir_lab.lexical.choosing import scorer_from_spec
 
+    require_writable(output)
     scorers = [scorer_from_spec(spec, run_files=True) for spec in models] if models else None
     runs = {name: ir.Run.read(path, encoding=encoding) for name, path in _named(other_runs or [])}
     opened = ir.Index.open(index)

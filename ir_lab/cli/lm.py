@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.language import TOKENS_HELP, ModelFile, Texts, require_writable
+from ir_lab.cli.language import TOKENS_HELP, ModelFile, Texts
 from ir_lab.cli.options import Language, Output, Seed, Threads
+from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, Fields
 from ir_lab.core.errors import note

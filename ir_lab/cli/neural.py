@@ -64,7 +64,7 @@ QueryVectors = Annotated[
 ]
 MovedEncoder = Annotated[
     str | None,
-    neural_option("--moved-encoder", "Where a dense index's encoder is now.", metavar="FOLDER"),
+    neural_option("--moved-encoder", "The encoder's new folder, if it moved.", metavar="FOLDER"),
 ]
 
 
@@ -77,7 +77,7 @@ def given(**options: Any) -> dict[str, Any]:
 
 def refuse(reason: str, **options: Any) -> None:
     """An option that has no effect is a mistake, so say so."""
-    if names := [f"--{key.replace('_', '-')}" for key in given(**options)]:
+    if names := ["-k" if key == "k" else f"--{key.replace('_', '-')}" for key in given(**options)]:
         raise UserError(f"{reason}; leave out {', '.join(names)}")
 
 

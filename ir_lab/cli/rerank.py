@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from ir_lab.cli import neural, reading
 from ir_lab.cli.options import Output, Threads
+from ir_lab.cli.outputs import require_writable
+from ir_lab.cli.stages import Candidates
 from ir_lab.core.errors import UserError, note
 
 
@@ -14,10 +16,7 @@ def rerank(
         list[str], Argument(metavar="MODEL FEATURES", help="Or another of the forms above.")
     ],
     output: Output,
-    k: Annotated[
-        int | None,
-        Option("-k", min=1, help="Candidates of RUN for each topic.", show_default="all"),
-    ] = None,
+    k: Candidates = None,
     threads: Threads = None,
     passages: neural.Passages = None,
     query_vectors: neural.QueryVectors = None,
@@ -43,6 +42,7 @@ def rerank(
     """
     import ir_lab as ir
 
+    require_writable(output)
     running = neural.given(threads=threads, device=device, trust_remote_code=trust_remote_code)
     settings = neural.given(
         precision=precision,
@@ -60,7 +60,13 @@ def rerank(
         case [model, features]:
             reads = {"topic_field": topic_field, "topic_numbering": topic_numbering}
             neural.refuse("MODEL FEATURES uses no encoder", k=k, **running, **settings, **reads)
-            run = ir.Ranker.load(model).rerank(ir.read_letor(features, encoding=encoding)[0])
+            ranker = ir.Ranker.load(model)
+            run = ranker.rerank(ir.read_letor(features, encoding=encoding)[0])
+            if n_seen := len({*ranker.trained_on} & {*run.topic_ids}):
+                note(
+                    f"{model} was trained on {n_seen:,} of these {len(run.topic_ids):,} topics, "
+                    "which flatter it; score it on others, with `evaluate --topics`."
+                )
         case [*scorer, topics, first] if len(scorer) in (1, 2):
             queries = ir.Topics.read(
                 topics, field=topic_field, numbering=topic_numbering, encoding=encoding

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.language import require_writable
 from ir_lab.cli.options import Depth, IndexFolder, ModelOrDefault, Output, Threads, TopicsSource
+from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, TopicField, TopicNumbering
 from ir_lab.cli.stages import search_after

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from ir_lab.cli.features import FeaturesFile
 from ir_lab.cli.options import Output, Seed
+from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.reading import Encoding
 from ir_lab.core.errors import UserError, note
 
@@ -59,6 +60,7 @@ def train(
         raise UserError("give either a click log or --labels")
     if validation_log and (labels or not validation):
         raise UserError("--validation-log needs a click log and --validation")
+    require_writable(output)
     chosen = learners.learner(learner)
 
     def examples(path: Path) -> Any:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.language import TOKENS_HELP, Count, Texts, require_writable
+from ir_lab.cli.language import TOKENS_HELP, Count, Texts
 from ir_lab.cli.options import (
     Depth,
     IndexFolder,
@@ -16,6 +16,7 @@ from ir_lab.cli.options import (
     Threads,
     TopicsSource,
 )
+from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, Fields, TopicField, TopicNumbering
 from ir_lab.cli.stages import Candidates, RunFile, search_after, transform_run

@@ -24,6 +24,11 @@ def test_classify_from_split_to_apply(cli):
     assert [(row["line"], row["label"]) for row in rows] == [(1, "ham"), (3, "spam")]
 
 
+@pytest.mark.parametrize(("test", "cause"), [("train", "both outputs"), ("messages", "inputs")])
+def test_a_split_overwrites_neither_its_data_nor_itself(cli, test, cause):
+    assert cause in cli("classify", "split", "messages", "--train", "train", "--test", test).err
+
+
 def test_tag_from_train_to_apply(cli, tmp_path):
     assert cli("tag", "train", "chunks", "-o", "model").code == 0
     result = cli("tag", "evaluate", "model", "chunks", "--format", "json", "-o", "tagged")

@@ -55,6 +55,19 @@ def test_from_text_to_a_reranked_run_as_in_python(ok, tmp_path, monkeypatch):
     assert ir.Qrels.read("features.txt").frame["grade"].sum() == qrels.grades_of(logged).sum() > 0
 
 
+def test_rerank_says_when_it_ranks_training_topics(ok, cli, files):
+    ok("train train.txt --labels -o model.json")
+    n_relevant = ir.Qrels.read("train.txt").frame.filter(pl.col("grade") > 0)["topic_id"].n_unique()
+    assert f"trained on {n_relevant} of these 50" in ok("rerank model.json both.txt -o run").err
+    assert "trained on" not in ok("rerank model.json held.txt -o run").err
+    assert "leave out -k" in cli("rerank", "model.json", "held.txt", "-o", "run", "-k", 5).err
+
+
+def test_an_unwritable_output_is_refused_before_anything_is_read(cli, tmp_path):
+    for verb in ("train absent --labels", "features absent absent absent", "rerank absent absent"):
+        assert "is a folder" in cli(*verb.split(), "-o", tmp_path).err
+
+
 def test_clicks_never_meet_the_labels(ok, files):
     run, _ = ir.read_letor("train.txt")
     ir.write_letor(run, "unlabelled.txt")
