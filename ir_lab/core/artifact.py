@@ -55,14 +55,18 @@ def read_manifest(folder: StrPath, *, kind: str, version: int) -> Manifest:
     manifest = _load(Path(folder))
     if manifest["kind"] != kind:
         raise UserError(f"{folder} holds a {manifest['kind']}, but this needs a {kind}")
-    if manifest["version"] > version:
-        raise UserError(
-            f"{folder} is a {kind} in format version {manifest['version']}, and this ir_lab "
-            f"reads up to version {version}; upgrade ir_lab"
-        )
+    refuse_newer(folder, kind, found=manifest["version"], version=version)
     if manifest.pop("checksum", None) != _checksum(manifest):
         raise damaged(Path(folder) / MANIFEST)
     return manifest
+
+
+def refuse_newer(path: StrPath, kind: str, *, found: int, version: int) -> None:
+    if found > version:
+        raise UserError(
+            f"{path} is a {kind} in format version {found}, and this ir_lab reads up to "
+            f"version {version}; upgrade ir_lab"
+        )
 
 
 def damaged(path: StrPath) -> UserError:

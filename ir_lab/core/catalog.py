@@ -110,7 +110,7 @@ def _compressed(table: pl.DataFrame) -> bytes:
 def places_of(wanted: pl.Series, sorted_ids: pl.Series, *, index: StrPath) -> np.ndarray:
     """Where each of `wanted` is among `sorted_ids`. An id that `index` lacks is an error."""
     places = sorted_ids.search_sorted(wanted).clip(upper_bound=len(sorted_ids) - 1)
-    lacking = wanted.filter(sorted_ids.gather(places) != wanted)
+    lacking = wanted.filter(sorted_ids.gather(places).ne_missing(wanted))
     if len(lacking):
         raise UserError(
             f"{index} has no document {lacking[0]!r} (its ids look like {sorted_ids[0]!r}); "

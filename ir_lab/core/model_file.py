@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from ir_lab.core.artifact import damaged
+from ir_lab.core.artifact import damaged, refuse_newer
 from ir_lab.core.atomic import atomic_file
 from ir_lab.core.errors import StrPath, UserError
 
@@ -46,11 +46,8 @@ def load_model(path: StrPath, *, kind: str, version: int, writer: str) -> tuple[
         stored = None
     if not (isinstance(stored, dict) and stored.get("kind") == kind):
         raise UserError(f"{path} is not a whole {kind}; give a file that `{writer}` wrote")
-    if isinstance(found := stored.get("version"), int) and found > version:
-        raise UserError(
-            f"{path} is a {kind} in format version {found}, and this ir_lab reads up to "
-            f"version {version}; upgrade ir_lab"
-        )
+    if isinstance(found := stored.get("version"), int):
+        refuse_newer(path, kind, found=found, version=version)
     if stored.pop("checksum", None) != _checksum(stored, packed):
         raise damaged(path)
     file = io.BytesIO(data)

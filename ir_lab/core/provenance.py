@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ir_lab.core.artifact import refuse_newer
 from ir_lab.core.atomic import atomic_file
 from ir_lab.core.checksums import checksum, versions
 from ir_lab.core.errors import StrPath, UserError
@@ -80,11 +81,7 @@ def read_record(path: Path, kind: str, version: int) -> dict[str, Any]:
     except (ValueError, RecursionError):
         stored = None
     match stored:
-        case {"kind": found, "version": int(newer)} if found == kind and newer > version:
-            raise UserError(
-                f"{path} is a {kind} in format version {newer}, and this ir_lab reads up to "
-                f"version {version}; upgrade ir_lab"
-            )
-        case {"kind": found, "version": int()} if found == kind:
+        case {"kind": named, "version": int(found)} if named == kind:
+            refuse_newer(path, kind, found=found, version=version)
             return stored
     raise UserError(f"{path} is damaged, or is not a {kind}")

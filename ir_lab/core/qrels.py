@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ir_lab.core.errors import StrPath, UserError, note
-from ir_lab.core.ids import pair_frame
+from ir_lab.core.ids import listed_ids, pair_frame
 from ir_lab.core.run import Run
 from ir_lab.core.tables import PREVIEW_ROWS, preview
 
@@ -70,7 +70,7 @@ class Qrels:
         return tuple(self.frame["topic_id"].unique(maintain_order=True))
 
     def select(self, topic_ids: Iterable[str]) -> "Qrels":
-        return Qrels(self.frame.filter(pl.col("topic_id").is_in(list(topic_ids))))
+        return Qrels(self.frame.filter(pl.col("topic_id").is_in(listed_ids(topic_ids))))
 
     def matched_to(self, topic_ids: Iterable[str]) -> "Qrels":
         """The same judgments, with topic ids zero-padded as `topic_ids` are, and a note if any is.

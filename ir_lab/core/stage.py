@@ -43,7 +43,7 @@ class Stage(ABC):
             )
         if not isinstance(following, Stage):
             return NotImplemented
-        before, after = _steps(self), _steps(following)
+        before, after = steps_of(self), steps_of(following)
         seam = before[-1].joined(after[0]) if before and after else (*before[-1:], *after[:1])
         return Pipeline((*before[:-1], *seam, *after[1:]))
 
@@ -61,5 +61,8 @@ class Pipeline(Stage):
         return " >> ".join(map(repr, self.stages))
 
 
-def _steps(stage: Stage) -> tuple[Stage, ...]:
-    return stage.stages if isinstance(stage, Pipeline) else (stage,)
+def steps_of(stage: Stage) -> tuple[Stage, ...]:
+    """The stages of a pipeline, and of any pipelines within it."""
+    if type(stage) is Pipeline:  # a subclass may do more than run its parts
+        return tuple(step for part in stage.stages for step in steps_of(part))
+    return (stage,)

@@ -9,10 +9,10 @@ import pyterrier as pt
 from ir_lab.core.errors import UserError, note, some_of
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.run import Run
-from ir_lab.core.stage import NeedsRun, Stage
+from ir_lab.core.stage import NeedsRun, Stage, steps_of
 from ir_lab.core.topics import Topics
 from ir_lab.interop import pyterrier_frames as frames
-from ir_lab.interop.pyterrier_transformers import StageTransformer, steps_of
+from ir_lab.interop.pyterrier_transformers import StageTransformer
 
 
 def stage_of(transformer: Any) -> Stage:

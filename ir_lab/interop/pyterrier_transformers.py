@@ -12,7 +12,7 @@ import pyterrier as pt
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.run import Run
-from ir_lab.core.stage import NeedsRun, Pipeline, Stage
+from ir_lab.core.stage import NeedsRun, Pipeline, Stage, steps_of
 from ir_lab.core.topics import Topics
 from ir_lab.index.index import Index
 from ir_lab.interop import pyterrier_frames as frames
@@ -25,10 +25,6 @@ def transformer_of(value: Stage | Index) -> pt.Transformer:
         return TextLoader(value)
     learns = any(hasattr(step, "fit") for step in steps_of(value))
     return StageEstimator(value) if learns else StageTransformer(value)
-
-
-def steps_of(stage: Stage) -> tuple[Stage, ...]:
-    return stage.stages if type(stage) is Pipeline else (stage,)
 
 
 class StageTransformer(pt.Transformer):

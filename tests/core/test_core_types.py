@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import ir_lab as ir
 from ir_lab.core.spec import Spec, build_spec
+from ir_lab.core.stage import Pipeline
 from ir_lab.core.topk import keep_best, key_score, make_key
 
 SCORES = st.sampled_from([-1.5, -0.0, 0.0, 2.0, 2.0000001, np.inf])
@@ -123,3 +124,12 @@ def test_a_long_whole_number_in_a_spec_is_not_rounded():
         seed: int = 0
 
     assert build_spec(f"seeded(seed={2**53 + 1})", [Seeded], kind="model").seed == 2**53 + 1
+
+
+def test_joining_keeps_what_a_subclass_of_pipeline_does():
+    class First(Pipeline):
+        def transform(self, topics, run):
+            return topics[:1], run
+
+    joined = First(()) >> Pipeline(())
+    assert joined.transform(ir.Topics.from_dict({"1": "a", "2": "b"}), None)[0].ids == ("1",)

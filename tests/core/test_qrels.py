@@ -33,3 +33,8 @@ def test_topic_ids_match_across_zero_padding_only_where_that_is_clear(own, other
 def test_a_fractional_grade_is_refused():
     with pytest.raises(UserError, match="whole numbers"):
         Qrels.from_dict({"1": {"a": 0.7}})
+
+
+def test_a_lone_string_selects_one_topic():
+    qrels = Qrels.from_dict({topic_id: {"a": 1} for topic_id in ("1", "2", "12")})
+    assert qrels.select("12").topic_ids == qrels.select([12]).topic_ids == ("12",)
