@@ -142,10 +142,8 @@ def _tar_members(path: Path, raw: IO[bytes]) -> Iterator[tuple[str, IO[bytes], i
             if file.isfile():
                 share, done = (raw.tell() - done) / size, raw.tell()
                 yield file.name, cast(IO[bytes], archive.extractfile(file)), file.size, share
-            elif file.islnk():
-                raise UserError(f"{path}: {file.name} is a hard link; unpack the archive first")
-            elif not file.isdir():
-                note(f"{path}: skipped {file.name}, which is a link or a device")
+            elif not (file.isdir() or _is_hidden(file.name)):
+                raise UserError(f"{path}: {file.name} is a link or a device; unpack the archive")
         # Only the decompressor's last step shows that a file was cut short.
         while stream.read(1 << 20):
             check_expansion(str(path), size, total := total + (1 << 20))

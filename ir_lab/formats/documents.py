@@ -165,8 +165,6 @@ class DocumentReader:
         def gathered(records: Iterable[Record]) -> Iterator[Rows]:
             return gather(records, source.name, lambda: source.position)
 
-        if self._id_field and kind in (Kind.SGML, Kind.SMART, Kind.SQUAD, Kind.TEXT, Kind.HTML):
-            raise UserError(f"{source.name} is {kind.value}, with ids of its own; drop --id-field")
         match kind:
             case Kind.JSON:
                 return self._batches(json_rows(source, self._names))
@@ -228,7 +226,7 @@ class DocumentReader:
         found = {field: column for field, column in columns.items() if column is not None}
         used = [ids.name, *(column.name for column in found.values())]
         unread = [key for key in rows.keys if key not in used]
-        is_news = unread and not self._unread
+        is_news = any(key not in self._unread for key in unread)
         self._found |= dict.fromkeys(found)
         self._unread |= dict.fromkeys(unread)
         if self._fields or is_smart:
@@ -254,6 +252,8 @@ def document_ids(rows: Rows, id_field: str | None) -> pl.Series:
     if rows.column(names := id_names(id_field)) is None:
         what = f"field {id_field!r}" if id_field else "document id"
         raise rows.error(0, f"found no {what} among {listed(rows.keys)}; choose with --id-field")
+    if id_field in rows.cells.columns:  # "_id" may stand beside "id"
+        rows = replace(rows, cells=rows.cells[id_field].to_frame())
     return rows.ids(names, "document")
 
 

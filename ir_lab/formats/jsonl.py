@@ -26,6 +26,11 @@ def is_json(source: Source) -> bool:
     return is_named or bool(re.match(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', source.head))
 
 
+def holds_json(source: Source) -> bool:
+    """A name is not enough for runs and qrels, which are written as TREC's under any."""
+    return is_json(source) and bool(re.search(r'\{\s*"', source.head))
+
+
 def parse_json(text: str, source: Source, first_line: int = 1) -> Any:
     try:
         return _DECODER.decode(text)

@@ -11,7 +11,7 @@ import polars as pl
 
 from ir_lab.core.ragged import offsets_of, owners
 from ir_lab.formats.jsonl import items_within
-from ir_lab.formats.rows import Rows, quoted
+from ir_lab.formats.rows import DOC_ID, TOPIC_ID, Rows, plain, quoted
 from ir_lab.formats.source import Source
 
 # Pairs, since a dict would hide a key that is there twice.
@@ -28,7 +28,13 @@ def nested_rows(source: Source, what: str) -> Iterator[Rows]:
     """From {topic: {document: `what`}}. A row's line is its topic's."""
     entries, size = items_within(source.text(), source, _PAIRS_DECODER, ":,", "}"), 0
     topics: list[tuple[int, str, tuple]] = []
+    has_topic_column = has_doc_column = False
     for (line, topic_id), (_, pairs) in zip(entries, entries, strict=True):
+        has_topic_column |= plain(topic_id) in TOPIC_ID
+        has_doc_column |= plain(topic_id) in DOC_ID
+        if has_topic_column and has_doc_column:  # as pandas writes a table by default
+            cause = "these keys name columns, not topics; write it with orient='records'"
+            raise source.error(line, cause)
         if not isinstance(pairs, tuple) or set(map(type, map(itemgetter(1), pairs))) - {str}:
             example = f'{quoted(topic_id)}: {{"d1": 1}}'.replace("'", '"')
             raise source.error(line, f"expected a {what} for each document, as in {example}")

@@ -10,7 +10,7 @@ from ir_lab.core.ids import first_repeat
 from ir_lab.core.qrels import Qrels
 from ir_lab.formats import irds
 from ir_lab.formats.archive import QRELS, open_part
-from ir_lab.formats.jsonl import is_json, json_rows
+from ir_lab.formats.jsonl import holds_json, json_rows
 from ir_lab.formats.nested import is_nested, nested_rows
 from ir_lab.formats.pairs import DOC, TOPIC, numbers, refuse_comment_ids, trec_lines, twice
 from ir_lab.formats.parquet import is_parquet, parquet_rows
@@ -90,7 +90,7 @@ def _rows(source: Source, format: str | None) -> Rows:
         return joined(gather(squad_questions(source), source.name), source.name, "judgments")
     if is_nested(source):
         return joined(nested_rows(source, "grade"), source.name, "judgments")
-    if is_json(source):
+    if holds_json(source):
         return joined(json_rows(source, _NAMES), source.name, "judgments")
     expected = "the same fields on every line, and no spaces in ids"
     table = Table(source, _NAMES, words=True, expected=expected)

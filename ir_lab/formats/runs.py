@@ -1,6 +1,5 @@
 """Runs: TREC's six columns, MS MARCO's three, a table with a header, or JSON."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -15,7 +14,7 @@ from ir_lab.core.ids import first_repeat
 from ir_lab.core.ragged import owners, pieces, spans
 from ir_lab.core.run import Run
 from ir_lab.formats.archive import open_part
-from ir_lab.formats.jsonl import json_rows
+from ir_lab.formats.jsonl import holds_json, json_rows
 from ir_lab.formats.nested import is_nested, nested_rows
 from ir_lab.formats.pairs import DOC, TOPIC, numbers, refuse_comment_ids, trec_lines, twice
 from ir_lab.formats.parquet import is_parquet, parquet_rows
@@ -129,7 +128,7 @@ def _checked_rows(source: Source) -> Iterator[Rows]:
         parts = parquet_rows(source, _NAMES)
     elif is_nested(source):
         parts = nested_rows(source, "score")
-    elif re.match(r'\s*(\[\s*)?\{\s*"[^"\s]*"\s*:', source.head):  # whatever its name
+    elif holds_json(source):
         parts = json_rows(source, _NAMES)
     else:
         table = Table(source, _NAMES, words=True, ragged=True, expected=_EXPECTED)

@@ -99,11 +99,11 @@ def sgml_documents(source: Source, fields: Sequence[str] | None) -> Iterator[Row
         ids, bodies = rows.cells
         if fields is None:
             texts = visible_texts(bodies.str.replace_all(_BOOKKEEPING, ""))
-            yield replace(rows, cells=pl.DataFrame({"id": ids, "text": texts}))
+            yield replace(rows, cells=pl.DataFrame({"docno": ids, "text": texts}))
             continue
         found = {name: own for name in fields if (own := _field(bodies, name)) is not None}
         names = tuple(dict.fromkeys(_ELEMENT.findall("".join(bodies[:100])[: 1 << 16])))
-        yield replace(rows, cells=pl.DataFrame({"id": ids, **found}), unread=names)
+        yield replace(rows, cells=pl.DataFrame({"docno": ids, **found}), unread=names)
 
 
 def _regular_documents(source: Source, chunk: Chunk) -> Rows | None:

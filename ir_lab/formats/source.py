@@ -27,6 +27,7 @@ MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 1 << 30
 
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|\d?z)$", re.IGNORECASE)  # TREC has .z and .0z
+_ONLY_READ = re.compile(r"\.(zip|tar(\.\w+)?|tgz|7z|z|parquet|pq|xlsx?|ods)$", re.IGNORECASE)
 _COMPRESS_MARK = b"\x1f\x9d"  # of Unix's compress, which xopen does not know
 
 
@@ -95,6 +96,17 @@ class Source:
                 )
         return data.decode()
 
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """The bytes, unpacked but not decoded. A binary file is read by this alone."""
+        total = 0
+        with unpacking(self.name), unpacked(self.raw, self.name) as stream:
+            while block := stream.read(size):
+                total += len(block)
+                if self.size:
+                    self._taken = self.raw.tell()
+                    check_expansion(self.name, self._taken, total)
+                yield block
+
     def error(self, line: int, cause: str) -> UserError:
         return UserError.at(self.name, line, cause)
 
@@ -161,10 +173,10 @@ class Source:
 
     def _utf8_blocks(self) -> Iterator[bytes]:
         if self._codec.name in ("utf-8", "utf-8-sig"):
-            yield from self._blocks()
+            yield from self.blocks(CHUNK_BYTES)
             return
         decoder, line = self._codec.incrementaldecoder(), 1
-        for block in chain(self._blocks(), [b""]):
+        for block in chain(self.blocks(CHUNK_BYTES), [b""]):
             if line == 1 and block.startswith(codecs.BOM_UTF8):
                 raise self.error(1, "this file is marked as UTF-8; leave out --encoding")
             state = decoder.getstate()
@@ -186,16 +198,6 @@ class Source:
             f"byte 0x{error.object[error.start]:02x} is not valid {self._codec.name}; "
             "give the file's encoding, such as --encoding cp1252 or --encoding utf-16",
         )
-
-    def _blocks(self) -> Iterator[bytes]:
-        total = 0
-        with unpacking(self.name), unpacked(self.raw, self.name) as stream:
-            while block := stream.read(CHUNK_BYTES):
-                total += len(block)
-                if self.size:
-                    self._taken = self.raw.tell()
-                    check_expansion(self.name, self._taken, total)
-                yield block
 
 
 @contextmanager
@@ -227,6 +229,11 @@ def read_lines(path: StrPath, *, encoding: str = "utf-8") -> Iterator[tuple[int,
 @contextmanager
 def writing(path: StrPath) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all, compressed if its name says so."""
+    if promised := _ONLY_READ.search(str(path)):
+        raise UserError(
+            f"{path}: this cannot be written as {promised[0]}; choose another ending, and to "
+            "compress it add .gz, .bz2, .xz or .zst"
+        )
     with atomic_file(path) as temporary, xopen(temporary, "wb", threads=0) as file:
         yield file
 

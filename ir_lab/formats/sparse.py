@@ -4,20 +4,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ir_lab.core.documents import DocumentBatch
-from ir_lab.core.errors import UserError
+from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.ragged import offsets_of
-from ir_lab.formats.archive import open_part
+from ir_lab.formats.archive import is_container, open_part
+from ir_lab.formats.collection import File, Kind, collection_files
 from ir_lab.formats.documents import IN_MEMORY, document_ids, id_names
 from ir_lab.formats.jsonl import record_of
 from ir_lab.formats.rows import rows_of
-from ir_lab.formats.source import uncompressed_name
+from ir_lab.formats.source import Source
 from ir_lab.formats.weights import MAX_WEIGHT, Numbered, checked_weights, json_objects, plain_keys
 
 _TEXT = ("contents", "content", "text")
@@ -48,22 +48,26 @@ def read_vectors(
         while objects := list(islice(numbered, _OBJECTS_AT_ONCE)):
             yield _batch(objects, IN_MEMORY, 0.0, id_field)
         return
-    paths = [path for source in chain(first, items) for path in _files(Path(source))]
-    for path in paths:
-        with open_part(path, None, encoding=encoding) as file:
-            for chunk in file.chunks():
-                if objects := json_objects(chunk.lines(), file):
-                    yield _batch(objects, file.name, chunk.progress / len(paths), id_field)
+    paths = [*first, *items]
+    for file, share in chain.from_iterable(_files(path, encoding) for path in paths):
+        for chunk in file.chunks():
+            if objects := json_objects(chunk.lines(), file):
+                yield _batch(objects, file.name, chunk.progress * share / len(paths), id_field)
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    named = (p for p in path.rglob("*") if p.is_file() and not p.name.startswith("."))
-    files = sorted(p for p in named if uncompressed_name(p.name).endswith((".jsonl", ".json")))
-    if not files:
-        raise UserError(f"{path} holds no .jsonl or .json file of vectors")
-    return files
+def _files(path: StrPath, encoding: str) -> Iterator[tuple[Source, float]]:
+    """Each file, as for any collection, and its share of `path`."""
+    if not is_container(path):
+        with open_part(path, None, encoding=encoding) as source:
+            yield source, 1.0
+        return
+    part = None
+    for part in collection_files(path, encoding):
+        if not (isinstance(part, File) and part.kind is Kind.JSON):
+            raise UserError(f"{path} holds other files than JSON Lines; name those of vectors")
+        yield part.source, part.share
+    if part is None:
+        raise UserError(f"{path} holds no files of vectors")
 
 
 def _batch(objects: Numbered, source: str, progress: float, id_field: str | None) -> VectorBatch:

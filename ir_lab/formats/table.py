@@ -211,7 +211,8 @@ class Table:
         """How many cells are known names. A row with a number is data: "1 Q0 a 1 2.5 run"."""
         known = [len(cell) < 50 and plain(cell) in self._names for cell in cells]
         has_number = any(re.fullmatch(r"[-+]?\d[\d.]*", cell.strip('" ')) for cell in cells)
-        return 0 if has_number and (self._words or not known[0]) else sum(known)
+        is_named = known[0] and not cells[0].isdigit()  # --id-field 1 makes "1" a known name
+        return 0 if has_number and (self._words or not is_named) else sum(known)
 
     def _named_separator(self, lines: list[str]) -> str | None:
         """The one that splits a line into known names."""

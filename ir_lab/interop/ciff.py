@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from xopen import xopen
 
 from ir_lab.analysis.analyzer import Analyzer
 from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import UserError, import_extra, note
 from ir_lab.core.ids import as_ids, first_repeat
 from ir_lab.core.ragged import offsets_of, spans
-from ir_lab.formats.source import MAX_EXPANSION, check_expansion, open_file, unpacking
+from ir_lab.formats.source import MAX_EXPANSION, open_source
 from ir_lab.index.foreign import ForeignIndex, PostingsBatch, Totals
 from ir_lab.index.impacts import Verbatim
 from ir_lab.interop.ciff_wire import PADDING, decode_lists, decode_records, frames
@@ -182,7 +181,7 @@ class _Messages:
     def __init__(self, path: Path) -> None:
         self._name, self.n_taken = str(path), 0
         self.size = path.stat().st_size if path.is_file() else 0
-        self._read = self._reported = 0
+        self._read = self._reported = 0.0
         self._blocks = self._unpacked(path)
         self._data = np.zeros(PADDING, np.uint8)
 
@@ -214,7 +213,7 @@ class _Messages:
     def advance(self) -> float:
         """The share of the file that was read since the last call."""
         before, self._reported = self._reported, self._read
-        return (self._read - before) / self.size if self.size else 0.0
+        return self._read - before
 
     def _read_on(self, size: int) -> bool:
         """Read a block, or as many as a message of `size` needs. Returns whether there was any."""
@@ -227,13 +226,9 @@ class _Messages:
         return len(parts) > 1
 
     def _unpacked(self, path: Path) -> Iterator[bytes]:
-        total = 0
-        with open_file(path) as raw, unpacking(self._name), xopen(raw, "rb", threads=0) as stream:
-            while block := stream.read(_BYTES_AT_ONCE):
-                total += len(block)
-                if self.size:
-                    self._read = raw.tell()
-                    check_expansion(self._name, self._read, total)
+        with open_source(path) as source:
+            for block in source.blocks(_BYTES_AT_ONCE):
+                self._read = source.position
                 yield block
 
 

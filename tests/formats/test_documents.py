@@ -12,6 +12,7 @@ import ir_lab as ir
 from ir_lab.formats import sgml
 from ir_lab.formats.documents import read_documents
 from ir_lab.formats.markup import visible_text, visible_texts
+from ir_lab.formats.sparse import read_vectors
 
 RECORDS = [
     {"id": "007", "title": "Canal", "text": "locks & boats"},
@@ -324,6 +325,32 @@ def test_the_id_may_be_any_field(saved, texts, name, contents, id_field):
         texts(saved(name, contents), id_field="key")
 
 
-def test_a_format_with_ids_of_its_own_takes_no_id_field(saved, texts):
-    with pytest.raises(ir.UserError, match="drop --id-field"):
-        texts(saved("a", "<DOC><DOCNO>1</DOCNO>a</DOC>"), id_field="docid")
+def test_the_id_of_sgml_is_always_its_docno(saved, texts):
+    path = saved("a", "<DOC><DOCNO>1</DOCNO><ID>2</ID></DOC>")
+    assert texts(path, fields="id") == texts(path, id_field="docno") == {"1": "2"}
+    with pytest.raises(ir.UserError, match="no field 'id' among docno"):
+        texts(path, id_field="id")
+
+
+def test_the_id_field_as_spelled_wins_over_its_like(saved, texts):
+    path = saved("a.jsonl", '{"_id": "a", "id": "b", "text": "oak"}')
+    assert [texts(path, id_field=name) for name in ("_id", "id")] == [{"a": "oak"}, {"b": "oak"}]
+
+
+def test_a_later_files_unread_field_is_named_too(saved, texts, caplog):
+    saved("set/a.jsonl", '{"id": 1, "text": "oak", "url": "/a"}')
+    texts(saved("set/b.jsonl", '{"id": 2, "text": "ash", "summary": "a tree"}').parent)
+    assert "not summary" in caplog.text
+
+
+def test_a_folder_of_vectors_is_read_as_any_collection_is(saved, tmp_path):
+    for name in ("set/part-0", "set/1.jsonl", "set/queries.jsonl", "set/.old/2.jsonl"):
+        saved(name, json.dumps({"id": name, "vector": {"oak": 1}}))
+    archive = shutil.make_archive(tmp_path / "set", "zip", tmp_path / "set")
+    for source in (tmp_path / "set", archive):
+        assert [i for b in read_vectors(source) for i in b.ids] == ["set/1.jsonl", "set/part-0"]
+
+
+def test_a_row_that_holds_the_chosen_columns_numbers_is_no_header(saved, texts):
+    path = saved("a.tsv", "1\t3\toak\n2\t5\tash\n")
+    assert texts(path, id_field="1", fields="3") == {"1": "oak", "2": "ash"}

@@ -127,6 +127,7 @@ def test_other_layouts_of_a_run(saved, contents):
         ('{"1": {"a": 1.0}, "2": {"a": 1}', "not valid JSON"),
         ('{"1": {"a": 1.0}}\n{"2": {"a": 1}}', "line 2: not valid JSON"),
         ('{"1": {}}', "no results"),
+        ('{"qid": {"0": 1}, "docno": {"0": 7}, "score": {"0": 0.5}}', "name columns, not topics"),
         ("", "holds no results"),
     ],
 )
@@ -200,3 +201,14 @@ def test_a_run_may_be_a_table_of_any_kind(tmp_path, suffix):
     getattr(table, f"write_{suffix}")(tmp_path / f"run.{suffix}")
     run = ir.Run.read(tmp_path / f"run.{suffix}")
     assert run.to_dict() == {"7": {"b": 2.5, "a": 0.1}, "8": {"a": 1e-9}}
+
+
+def test_qrels_written_under_a_json_name_read_back(tmp_path):
+    ir.Qrels.from_dict({"1": {"a": 2}}).write(tmp_path / "qrels.json")
+    assert ir.Qrels.read(tmp_path / "qrels.json").to_dict() == {"1": {"a": 2}}
+
+
+@pytest.mark.parametrize("kind", [ir.Run, ir.Qrels])
+def test_a_remark_above_json_is_named(saved, kind):
+    with pytest.raises(ir.UserError, match="line 1: not valid JSON"):
+        kind.read(saved("a.jsonl", '// mine\n{"qid": 1, "docid": "a", "score": 1}'))

@@ -124,9 +124,17 @@ def test_the_compressed_files_of_trec_disks_are_read(saved, texts, tmp_path, mon
         texts(saved("large.Z", ncompress.compress(b"a" * 10**6)))
 
 
-def test_a_hard_link_in_an_archive_is_not_passed_over(saved, texts, tmp_path):
-    os.link(saved("set/a.txt", "barley"), tmp_path / "set/b.txt")
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_a_link_in_an_archive_is_not_passed_over(saved, texts, tmp_path, link):
+    link(saved("set/a.txt", "barley"), tmp_path / "set/b.txt")
     with tarfile.open(tmp_path / "set.tar", "w") as archive:
         archive.add(tmp_path / "set", "set")
-    with pytest.raises(ir.UserError, match=r"b\.txt is a hard link"):
+    with pytest.raises(ir.UserError, match=r"b\.txt is a link"):
         texts(tmp_path / "set.tar")
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar.gz", "a.Z", "a.parquet", "a.xlsx"])
+def test_a_name_that_promises_another_format_is_not_written(tmp_path, name):
+    with pytest.raises(ir.UserError, match="cannot be written as"):
+        ir.Run.from_dict({"1": {"a": 1}}).write(tmp_path / name)
+    assert not any(tmp_path.iterdir())
