@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, starmap
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,10 +107,12 @@ class Builder:
                 whole.segments += shard.segments
                 whole.n_empty += shard.n_empty
                 whole.empty_ids += shard.empty_ids
-            if not whole.segments:
-                raise UserError("found no documents to index; check the sources")
-            again = chain.from_iterable(starmap(stored_batches, merged.items()))
-            written = self._write_shard(again, advance).segments + whole.segments
+        if not (written := whole.segments):
+            raise UserError("found no documents to index; check the sources")
+        if merged:
+            with progress("Merging segments", 1.0) as advance:
+                written = self._write_shard(stored_batches(merged), advance).segments + written
+        with progress("Sorting ids"):
             catalog = write_catalog(
                 self.folder, whole.ids, written, memory=self.budget.segment_bytes
             )

@@ -15,6 +15,7 @@ from ir_lab.core.documents import DocumentBatch
 from ir_lab.core.errors import UserError
 from ir_lab.core.executor import cluster_in_use, in_order
 from ir_lab.formats.documents import read_documents
+from ir_lab.formats.rows import name_list
 from ir_lab.formats.shares import document_shares, sent_shares
 from ir_lab.formats.sparse import VectorBatch, read_vectors
 
@@ -35,6 +36,14 @@ def read_shares(
     if cluster_in_use.get():
         return sent_shares(batches) if impacts else document_shares(sources, **options)
     return [_read_ahead(batches) if threads > 1 and _are_on_disk(sources) else batches]
+
+
+def chosen_fields(options: dict[str, Any]) -> dict[str, Any]:
+    """Those `options` that say what a document is, and so hold for later appends too."""
+    chosen = {key: options[key] for key in ("fields", "id_field") if options.get(key) is not None}
+    if "fields" in chosen:
+        chosen["fields"] = name_list(chosen["fields"], "--fields")
+    return chosen
 
 
 def _are_on_disk(sources: Any) -> bool:

@@ -79,18 +79,24 @@ def import_postings(
         catalog = write_catalog(
             draft.staging, ids, segments, memory=budget.segment_bytes, origin=origin._asdict()
         )
-        publish(draft, segments, catalog, analyzer, positions=False, impacts=impacts)
+        publish(draft, segments, catalog, analyzer, positions=False, impacts=impacts, chosen={})
     return Index.open(path)
 
 
 def _analyzer_for(source: ForeignIndex, given: Analyzer | None, impacts: bool) -> Analyzer:
     if not isinstance(given, Analyzer | None):
         raise UserError(f'the analyzer must be an Analyzer, such as Analyzer("en"), not {given!r}')
+    recorded = source.analyzer
     if impacts:
         if given and not isinstance(given, Verbatim):
             raise UserError("the terms of impacts are not analysed; leave out the analyzer")
+        if not given and not isinstance(recorded, Verbatim | None):
+            raise UserError(
+                f"{source.name} records that its terms were made by {recorded!r}, but queries for "
+                "impacts are not analysed; leave out --impacts, or add --analyzed if your queries "
+                "are terms already"
+            )
         return Verbatim()
-    recorded = source.analyzer
     if given and recorded and Verbatim not in (type(given), type(recorded)) and given != recorded:
         raise UserError(
             f"{source.name} records that its terms were made by {recorded!r}, not {given!r}; "

@@ -16,6 +16,7 @@ from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.executor import thread_count
 from ir_lab.core.ids import listed_ids
 from ir_lab.core.pack import Pack
+from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of
 from ir_lab.core.tables import Table
 from ir_lab.index import summary
@@ -49,6 +50,7 @@ class Index:
         verbatim = self.has_impacts or manifest.get("verbatim", False)
         self.analyzer = (Verbatim if verbatim else Analyzer).from_json(manifest["analyzer"])
         self.has_positions: bool = manifest["positions"]
+        self.chosen_fields: dict[str, Any] = manifest.get("chosen_fields", {})
         self.segments: list[Segment] = []
         for name in manifest["segments"]:
             self.segments.append(Segment(path / name, self.segments[-1] if self.segments else None))
@@ -110,7 +112,10 @@ class Index:
     def append(
         self, sources: Any, *, threads: int | None = None, memory: str = "2GB", **reading: Any
     ) -> "Index":
-        """Add documents to the index on disk, and return its new state."""
+        """Add documents to the index on disk, and return its new state.
+
+        `fields` and `id_field` are by default those that it was built with.
+        """
         with drafting(self.path, overwrite=True) as draft:
             old = Index.open(self.path)  # another writer may have come between
             if old.origin:
@@ -284,8 +289,10 @@ class Index:
 
     def verify(self) -> None:
         """Check every checksum now. Otherwise each piece is checked when first used."""
-        for pack in self.packs():
-            pack.verify()
+        with progress("Verifying", len(self.packs())) as advance:
+            for pack in self.packs():
+                pack.verify()
+                advance(1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens this very state, or fails if its files are gone."""
@@ -310,14 +317,16 @@ def _write(
     memory: str,
 ) -> None:
     from ir_lab.index.building import Budget, Builder
-    from ir_lab.index.feeding import read_shares
+    from ir_lab.index.feeding import chosen_fields, read_shares
 
     impacts, threads = isinstance(analyzer, Verbatim), thread_count(threads)
     builder = Builder(draft.staging, analyzer, positions, Budget.parse(memory), threads)
-    shares = read_shares(sources, reading, impacts=impacts, threads=threads)
+    given = chosen_fields(reading)
+    kept = old.chosen_fields if old else given
+    shares = read_shares(sources, reading | kept | given, impacts=impacts, threads=threads)
     old_ids = old.doc_ids.gather(old.places) if old else pl.Series(dtype=pl.String)
     segments, catalog = builder.write(shares, old.segments if old else [], old_ids)
-    publish(draft, segments, catalog, analyzer, positions=positions, impacts=impacts)
+    publish(draft, segments, catalog, analyzer, positions=positions, impacts=impacts, chosen=kept)
 
 
 def publish(
@@ -328,6 +337,7 @@ def publish(
     *,
     positions: bool,
     impacts: bool,
+    chosen: dict[str, Any],
 ) -> None:
     draft.commit(
         kind=KIND,
@@ -339,4 +349,5 @@ def publish(
         positions=positions,
         impacts=impacts,
         verbatim=isinstance(analyzer, Verbatim),
+        chosen_fields=chosen,
     )

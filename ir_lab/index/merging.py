@@ -3,7 +3,7 @@
 Their stored documents are indexed again, so there is one way to write a segment.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -30,19 +30,22 @@ def n_kept(sizes: Sequence[int], most: int) -> int:
     return len(sizes)
 
 
-def stored_batches(segment: Segment, ids: pl.Series) -> Iterator[DocumentBatch]:
-    """The documents as they came. `ids` are in that order too."""
-    whole = _vectors(segment) if "impacts" in segment.pack else None
-    for docs, fields in segment.stored.tables():
-        own = (ids[docs], fields, str(segment.pack.path), np.arange(docs.start, docs.stop) + 1)
-        if whole is None:
-            yield DocumentBatch(*own)
-            continue
-        terms, impacts, offsets = whole
-        edges = offsets[docs.start : docs.stop + 1]
-        span = slice(edges[0], edges[-1])
-        spelled = segment.pack.strings("terms").gather(terms[span])
-        yield VectorBatch(*own, terms=spelled, impacts=impacts[span], offsets=edges - edges[0])
+def stored_batches(segments: Mapping[Segment, pl.Series]) -> Iterator[DocumentBatch]:
+    """The documents as they came. Each segment's ids are in that order too."""
+    n_docs = sum(map(len, segments.values()))
+    for segment, ids in segments.items():
+        whole = _vectors(segment) if "impacts" in segment.pack else None
+        for docs, fields in segment.stored.tables():
+            lines = np.arange(docs.start, docs.stop) + 1
+            own = (ids[docs], fields, str(segment.pack.path), lines, len(lines) / n_docs)
+            if whole is None:
+                yield DocumentBatch(*own)
+                continue
+            terms, impacts, offsets = whole
+            edges = offsets[docs.start : docs.stop + 1]
+            span = slice(edges[0], edges[-1])
+            spelled = segment.pack.strings("terms").gather(terms[span])
+            yield VectorBatch(*own, terms=spelled, impacts=impacts[span], offsets=edges - edges[0])
 
 
 def _vectors(segment: Segment) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

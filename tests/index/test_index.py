@@ -230,3 +230,19 @@ def test_a_repeated_id_is_traced_to_its_small_file(tmp_path):
 def test_a_mistaken_argument_is_named(tmp_path, given, message):
     with pytest.raises(ir.UserError, match=message):
         ir.Index.build(**{"sources": [("a", "oak")], "path": tmp_path / "index"} | given)
+
+
+def test_an_append_reads_the_fields_that_the_build_did(cli, tmp_path):
+    for n in "123":
+        document = {"id": n, "url": f"/{n}", "title": "Oak", "text": "a tree"}
+        (tmp_path / n).write_text(json.dumps(document))
+    ir.Index.build(tmp_path / "1", tmp_path / "index", fields=("title",), id_field="url")
+    for more in ([tmp_path / "2", "--fields", "text"], [tmp_path / "3"]):
+        assert cli("index", *more, "-o", tmp_path / "index", "--append").code == 0
+
+    assert ir.Index.open(tmp_path / "index").texts(["/1", "/2", "/3"]) == ["Oak", "a tree", "Oak"]
+
+
+def test_a_missing_id_is_no_document(tmp_path):
+    with pytest.raises(ir.UserError, match="has no document None"):
+        ir.Index.build([("a", "oak")], tmp_path / "index").texts(pl.Series(["a", None]))
