@@ -9,7 +9,7 @@ import polars as pl
 
 from ir_lab.core.artifact import LUCENE_KIND, MANIFEST, damaged, lucene_commit, read_manifest
 from ir_lab.core.checksums import checksum
-from ir_lab.core.errors import StrPath, UserError, note
+from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.progress import progress
 from ir_lab.core.tables import Cell, Figure, Table
 from ir_lab.interop.java_worker import JavaError, Worker, shared_worker
@@ -130,10 +130,12 @@ class LuceneIndex:
 
     @cached_property
     def analyzer(self) -> LuceneAnalyzer:
-        """Lucene keeps no record of it, so one that we only assume must fit the index's terms."""
+        """Lucene keeps no record of it, so one that is assumed or named must fit the terms."""
         if self.built_with:
             return self.built_with
         analyzer = self._named or LuceneAnalyzer()
+        if analyzer.language is None:  # the queries are terms already, whatever made them
+            return analyzer
         fault = mismatch(self, analyzer.terms_of, assumed=not self._named)
         if fault and not self._named:
             raise UserError(
@@ -143,7 +145,10 @@ class LuceneIndex:
                 "Python, analyzer=LuceneAnalyzer(...))"
             )
         if fault:
-            note(f"{self.path} does not seem to be built with {analyzer!r}: {fault}.")
+            raise UserError(
+                f"{self.path} was not built with {analyzer!r}: {fault}; name another analyzer, or "
+                "give --analyzed and topics that are terms already"
+            )
         return analyzer
 
     def term_stats(self, terms: Sequence[str]) -> pl.DataFrame:

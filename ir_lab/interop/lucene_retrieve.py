@@ -11,10 +11,11 @@ import polars as pl
 
 from ir_lab.core.errors import UserError, note, some_of
 from ir_lab.core.executor import thread_count
+from ir_lab.core.hits import Hits
 from ir_lab.core.ids import as_ids, first_repeat
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, owners
-from ir_lab.core.run import Hit, Run, checked_depth
+from ir_lab.core.run import Run, checked_depth
 from ir_lab.core.spec import build_spec, parse_spec
 from ir_lab.core.stage import Stage
 from ir_lab.core.topics import Topics
@@ -80,7 +81,7 @@ class LuceneRetrieve(Stage):
         if not is_expanded and len(unmatched) < len(topics):
             note("RM3 found no term to add: Anserini takes those in at most 10% of the documents.")
 
-    def search(self, query: str) -> list[Hit]:
+    def search(self, query: str) -> Hits:
         """The results for one query."""
         return self.run(Topics(("1",), (query,))).hits("1")
 

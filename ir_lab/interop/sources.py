@@ -1,8 +1,10 @@
 """Importing an index that another program made: choosing the reader, and the analyzer."""
 
+from os import PathLike
 from pathlib import Path
 
 from ir_lab.analysis.analyzer import Analyzer
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.topics import Topics
 from ir_lab.index.foreign import ForeignIndex
@@ -28,6 +30,9 @@ def import_index(
     Queries go through `analyzer`, or with `analyzed` are only cut at white space. With `impacts`,
     the counts are learned weights. `exported_for` are the topics whose terms a partial source has.
     """
+    require_kind(str, PathLike, source=source)
+    if exported_for is not None:
+        require_kind(Topics, exported_for=exported_for)
     if analyzer and analyzed:
         raise UserError("give --analyzed or the options of an analyzer, not both")
     analyzer = Verbatim() if analyzed else analyzer

@@ -318,3 +318,17 @@ def test_a_changed_byte_is_refused_or_read_as_the_toolkit_reads_it():
         cf = sorted(sum(posting.tf for posting in own.postings) for own in lists if own.postings)
         assert sorted(imported.vocabulary()["cf"]) == cf
     assert 150 < refused < 300
+
+
+def test_impacts_do_not_override_a_recorded_analyzer_unasked(built):
+    ir.export_ciff(built, "out.ciff")
+    with pytest.raises(ir.UserError, match="leave out --impacts, or add --analyzed"):
+        ir.import_index("out.ciff", "index", impacts=True)
+    assert ir.import_index("out.ciff", "index", impacts=True, analyzed=True).has_impacts
+
+
+def test_a_mistaken_argument_is_named(built):
+    with pytest.raises(ir.UserError, match=r"give a file's name to Topics\.read first"):
+        ir.import_index(write(*messages(BAGS)), "index", analyzed=True, exported_for="topics.tsv")
+    with pytest.raises(ir.UserError, match=r"cannot be written as \.zip"):
+        ir.export_ciff(built, "out.zip")

@@ -227,7 +227,9 @@ def test_rewritten_topics_are_honoured_or_refused(tiny):
         (["--stemmer", "none"], "queries must share"),
     ],
 )
-def test_search_refuses_what_lucene_would_ignore(tiny, cli, tmp_path, options, cause):
+def test_search_refuses_what_lucene_would_ignore(tiny, cli, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "q").write_text("1 0 a 1\n")
     (topics := tmp_path / "topics.tsv").write_text("1\twings\n")
     assert cause in refusal(cli, "search", tiny.path, topics, "-o", tmp_path / "run", *options)
 
@@ -282,10 +284,8 @@ def test_another_analyzer_must_be_named(theirs, cli, tmp_path, name, analysis):
     search = ("search", theirs / name, theirs / "topics.tsv", "-o", tmp_path / "run", "-k", 5)
     assert "default analysis cannot be assumed" in refusal(cli, *search)
     [(option, value)] = analysis.items()
-    named = cli(*search, f"--{option}", value)
-    assert named.code == 0
-    assert "does not seem" not in named.err
-    assert "does not seem" in cli(*search, "--language", "en").err
+    assert cli(*search, f"--{option}", value).code == cli(*search, "--analyzed").code == 0
+    assert "was not built with" in refusal(cli, *search, "--language", "en")
 
 
 def test_an_index_made_elsewhere_is_used_only_for_what_it_holds(theirs, cli, tmp_path):
