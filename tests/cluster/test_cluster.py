@@ -326,6 +326,18 @@ def test_a_scheduler_that_dies_is_an_error(tmp_path):
             list(spread(work, [pid], lambda amount: None))
 
 
+def test_a_job_that_loses_every_worker_says_so_and_waits(client, caplog, monkeypatch):
+    def items():
+        for pid in client.run(os.getpid).values():
+            os.kill(pid, signal.SIGKILL)  # their nannies start new ones
+        yield 7
+
+    monkeypatch.setattr(connecting, "_WATCH_SECONDS", 0.01)
+    with ir.on_cluster(client):
+        assert list(spread(lambda item, advance: item, items(), lambda amount: None)) == [7]
+    assert "has no workers; waiting for some to join" in caplog.text
+
+
 def test_a_workers_notes_are_shown_here_once(client, caplog):
     def work(item, advance):
         logging.getLogger("ir_lab").warning("Mind the gap.")
