@@ -6,11 +6,15 @@ from contextlib import suppress
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import codegen, config, event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 from ir_lab.core.errors import note
+
+CPU_FEATURES = (
+    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
 
 
 class _QuickCache(FunctionCache):

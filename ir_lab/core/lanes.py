@@ -1,5 +1,5 @@
-"""Sixteen 32-bit unsigned numbers as one value, for kernels whose loops are too short or too
-tangled for the compiler to vectorise.
+"""A vector register's worth of 32-bit unsigned numbers as one value, for kernels whose loops are
+too short or too tangled for the compiler to vectorise.
 
 Operators work lane by lane, and a plain number on the right stands for itself in every lane. A
 comparison gives 1 or 0. All this is right on any processor, but only quick where `WIDE` is true.
@@ -11,13 +11,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16
-WIDE = "+avx512bw" in (
-    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-)
+from ir_lab.core.jit import CPU_FEATURES
+
+LANES = 16 if "+avx512bw" in CPU_FEATURES else 8
+WIDE = "+avx2" in CPU_FEATURES
+_PERMUTE = {16: "llvm.x86.avx512.permvar.si.512", 8: "llvm.x86.avx2.permd"}[LANES]
 _NUMBER, _WORD = ir.IntType(32), ir.IntType(64)
 _VECTOR, _WORDS = ir.VectorType(_NUMBER, LANES), ir.VectorType(_WORD, LANES)
 _PLACES = _VECTOR(list(range(LANES)))
@@ -97,21 +98,33 @@ def load(builder: Any, array: Any, at: Any) -> Any:
     """Items of a 32-bit array from `at` on. Those past its end are 0."""
     held = _first(builder, builder.sub(array[1], at))
     arguments = (_address(builder, array, at), _NUMBER(4), held, _VECTOR(0))
-    return _call(builder, "llvm.masked.load.v16i32.p0", _VECTOR, *arguments)
+    return _call(builder, f"llvm.masked.load.v{LANES}i32.p0", _VECTOR, *arguments)
 
 
 @_operation(_LANES)
 def load_bytes(builder: Any, data: Any, at: Any) -> Any:
-    """The 64 bytes from `at` on, which must all be readable."""
+    """A register's bytes from `at` on, which must all be readable."""
     return builder.load(_address(builder, data, at), align=1)
 
 
 @_operation(types.void)
 def store(builder: Any, array: Any, at: Any, lanes: Any) -> None:
     """Overwrite the items from `at` on, as far as the array goes."""
-    held = _first(builder, builder.sub(array[1], at))
-    arguments = (lanes, _address(builder, array, at), _NUMBER(4), held)
-    _call(builder, "llvm.masked.store.v16i32.p0", ir.VoidType(), *arguments)
+    room, address = builder.sub(array[1], at), _address(builder, array, at)
+
+    def store_some() -> None:
+        arguments = (lanes, address, _NUMBER(4), _first(builder, room))
+        _call(builder, f"llvm.masked.store.v{LANES}i32.p0", ir.VoidType(), *arguments)
+
+    if LANES == 16:
+        return store_some()
+    # Before AVX-512 a masked store costs more than a branch.
+    fits = builder.icmp_signed(">=", room, _WORD(LANES))
+    with builder.if_else(fits, likely=True) as (if_it_fits, otherwise):
+        with if_it_fits:
+            builder.store(lanes, address, align=4)
+        with otherwise:
+            store_some()
 
 
 @_operation(_LANES)
@@ -119,7 +132,7 @@ def pick(builder: Any, lanes: Any, chosen: Any) -> Any:
     """Lane i is `lanes[chosen[i]]`."""
     picked, chosen = _VECTOR(None), _spread(builder, chosen)
     if WIDE:  # the compiler does not find this instruction by itself
-        return _call(builder, "llvm.x86.avx512.permvar.si.512", _VECTOR, lanes, chosen)
+        return _call(builder, _PERMUTE, _VECTOR, lanes, chosen)
     for i in map(_NUMBER, range(LANES)):
         item = builder.extract_element(lanes, builder.extract_element(chosen, i))
         picked = builder.insert_element(picked, item, i)
@@ -128,7 +141,7 @@ def pick(builder: Any, lanes: Any, chosen: Any) -> Any:
 
 @_operation(_LANES)
 def running_sums(builder: Any, lanes: Any) -> Any:
-    for step in (1, 2, 4, 8):
+    for step in (1, 2, 4, 8)[: LANES.bit_length() - 1]:
         earlier = _VECTOR(list(range(LANES - step, 2 * LANES - step)))
         lanes = builder.add(lanes, builder.shuffle_vector(_VECTOR(0), lanes, earlier))
     return lanes
@@ -144,7 +157,7 @@ def count_below(builder: Any, lanes: Any, limit: Any) -> Any:
 def as_set(builder: Any, lanes: Any, n: Any) -> Any:
     """A word with a bit for the number in each of the first `n` lanes, which are below 64."""
     bits = builder.select(_first(builder, n), _single_bits(builder, lanes), _WORDS(0))
-    return _call(builder, "llvm.vector.reduce.or.v16i64", _WORD, bits)
+    return _call(builder, f"llvm.vector.reduce.or.v{LANES}i64", _WORD, bits)
 
 
 @_operation(_LANES)
@@ -152,7 +165,7 @@ def ranks_in(builder: Any, members: Any, lanes: Any) -> Any:
     """How many `members` of such a set are less than each lane."""
     lower = builder.sub(_single_bits(builder, lanes), _WORDS(1))
     lower = builder.and_(lower, _spread(builder, members, _WORDS))
-    return builder.trunc(_call(builder, "llvm.ctpop.v16i64", _WORDS, lower), _VECTOR)
+    return builder.trunc(_call(builder, f"llvm.ctpop.v{LANES}i64", _WORDS, lower), _VECTOR)
 
 
 def _define(function: Callable, build: Callable) -> None:

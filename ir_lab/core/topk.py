@@ -15,8 +15,8 @@ from ir_lab.core.ragged import offsets_of
 from ir_lab.core.run import Run
 
 _SIGN = np.uint32(1 << 31)
-_HALF = np.uint64(32)
-_BOTTOM, _TOP = np.uint64(0), ~np.uint64(0)
+_ONE, _HALF = np.uint64(1), np.uint64(32)
+_TOP = ~np.uint64(0)
 
 
 @lean_kernel
@@ -37,30 +37,27 @@ def keep_best(keys: np.ndarray, n: int, k: int, slack: int) -> tuple[int, np.uin
     """Move the best of `keys[:n]` to the front: from `k` to `k + slack` of them, in no order.
 
     The keys are distinct, and `n >= k`. Returns how many are kept, and the least of them.
-    It bisects for the cut by counting, which unlike a heap vectorises and has no branches.
+    This is quickselect, whose partition, unlike a heap, needs no branches.
     """
-    low, high = _TOP, _BOTTOM
-    for i in range(n):
-        low, high = min(low, keys[i]), max(high, keys[i])
-    kept = n
-    while kept > k + slack:
-        middle = high - ((high - low) >> np.uint64(1))
-        count, above, below = 0, _TOP, _BOTTOM
-        for i in range(n):
-            reaches = keys[i] >= middle
-            count += reaches
-            above = min(above, keys[i] if reaches else _TOP)
-            below = max(below, _BOTTOM if reaches else keys[i])
-        if count >= k:
-            low, kept = above, count
+    start, stop = np.uint64(0), np.uint64(n)  # all before `start` are kept, and none from `stop` on
+    while stop > k + slack:
+        a, b, c = keys[start], keys[(start + stop) >> _ONE], keys[stop - _ONE]
+        # The median, or of two keys the greater, so that neither side is left empty.
+        pivot = max(min(a, b), min(max(a, b), c)) if stop - start > 2 else max(a, c)
+        cut = start
+        for i in range(start, stop):
+            key = keys[i]
+            keys[i] = keys[cut]
+            keys[cut] = key
+            cut += np.uint64(key >= pivot)
+        if cut >= k:
+            stop = cut
         else:
-            high = below
-    kept = 0
-    for i in range(n):
-        key = keys[i]
-        keys[np.uint64(kept)] = key
-        kept += key >= low
-    return kept, low
+            start = cut
+    least = _TOP
+    for i in range(start, stop):
+        least = min(least, keys[i])
+    return np.int64(stop), least  # type: ignore[return-value]
 
 
 def run_from_keys(

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
+from numba import types
+from numba.core import cgutils
 
-from ir_lab.core.jit import kernel
+from ir_lab.core.jit import CPU_FEATURES, kernel
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-PANEL = 32 if "+avx512f" in _FEATURES else 16
+PANEL = 32 if "+avx512f" in CPU_FEATURES else 16
 VECTOR = ir.VectorType(ir.FloatType(), PANEL)
 FIRST = ir.IntType(64)(0)
 

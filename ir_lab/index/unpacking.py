@@ -1,4 +1,4 @@
-"""`postings.decode`, sixteen entries at a time where the processor has vectors that wide."""
+"""`postings.decode`, a vector of entries at a time where the processor has AVX2 or AVX-512."""
 
 import numpy as np
 

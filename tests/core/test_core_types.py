@@ -99,6 +99,18 @@ def test_keys_keep_the_best_with_ties_to_the_later_place(scores, data):
     assert least == keys[:kept].min()
 
 
+@pytest.mark.parametrize("order", [np.sort, lambda keys: np.sort(keys)[::-1], np.array])
+@pytest.mark.parametrize(("k", "slack"), [(1, 0), (2, 0), (1000, 0), (1000, 125), (2999, 0)])
+def test_the_best_of_many_keys_are_kept_within_the_slack(order, k, slack):
+    keys = order(np.random.default_rng(0).permutation(3000).astype(np.uint64) + 2**63 - 1500).copy()
+    best_first = np.sort(keys)[::-1]
+    kept, least = keep_best(keys, len(keys), k, slack)
+
+    assert k <= kept <= k + slack
+    assert set(keys[:kept]) == set(best_first[:kept])
+    assert least == best_first[kept - 1]
+
+
 def test_topics_are_selected_by_numbers_or_by_one_id():
     topics = ir.Topics.from_dict({1: "a", 2: "b", 12: "c"})
     run = ir.Run.from_dict({topic_id: {"d": 1.0} for topic_id in topics.ids})
