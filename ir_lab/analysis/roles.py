@@ -11,7 +11,7 @@ class Role(Enum):
     CLINGING = 0  # may change the letter before it, or vanish
     MARK = 1
     INERT = 2  # leaves the letter before it alone, as those below do
-    BREAK = 3  # joins nothing to a CJK letter after it
+    BREAK = 3  # joins nothing to a CJK letter beside it
     CJK = 4  # a letter in its final spelling
     SOUTHEAST_ASIAN = 5  # the same
 
@@ -39,7 +39,7 @@ def character_roles() -> np.ndarray:
         Role.CLINGING: among(clinging, given) | among(clinging, starts),
         Role.CJK: among(CJK_LETTER, given) & is_final,
         Role.SOUTHEAST_ASIAN: among(SOUTHEAST_ASIAN_LETTER, given) & is_final,
-        Role.BREAK: among(r"[[\p{P}\s]--\p{WB=MidLetter}]", given),
+        Role.BREAK: among(r"[[\p{P}\s0-9A-Za-z]--\p{WB=MidLetter}]", given),
     }
     values = [role.value for role in rules]
     return np.select(list(rules.values()), values, Role.INERT.value).astype(np.uint8)

@@ -62,8 +62,6 @@ def simplify(text: str, *, dotless_i: bool = False) -> str:
 def _grams(run: regex.Match[str]) -> str:
     """Characters and their overlapping pairs, which stand in for the words that no space marks."""
     text, is_cjk = run[0], run[1] is not None
-    if is_cjk and len(text) == 2 and text.isalpha():  # as an index cuts nearly all such text
-        return f" {text[0]} {text} {text[1]} "
     characters = text if text.isalpha() else _CHARACTER.findall(text)
     grams = [""] * (2 * len(characters) - 1)
     grams[::2], grams[1::2] = characters, map(add, characters, characters[1:])

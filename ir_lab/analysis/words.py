@@ -27,6 +27,9 @@ _LOOSE_PUNCTUATION = re.compile(
     re.VERBOSE,
 )
 _ONLY_UNDERSCORES = re.compile(rb"_(?<![^ \n]_)_*+(?=[ \n])")
+# Two ideographs, kana or Hangul syllables that no rule changes. An index cuts nearly all Chinese,
+# Japanese and Korean into such pairs, most of them with a space after.
+PLAIN_PAIR = re.compile("[\u4e00-\u9fff\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7a3]{2} ?")
 
 
 def split_words(texts: Sequence[str], language: Language) -> tuple[list[str], np.ndarray]:
@@ -69,9 +72,15 @@ def _simplified(lines: str, *, dotless_i: bool) -> str:
 
     if dotless_i:
         return simplify(lines, dotless_i=True)
-    each = lines.split("\n")
-    places = [place for place, line in enumerate(each) if not line.isascii()]
-    simple = simplify("\n".join([each[place] for place in places]))
-    for place, line in zip(places, simple.split("\n"), strict=True):
+    each, places = lines.split("\n"), []
+    for place, line in enumerate(each):
+        if line.isascii():
+            continue
+        if PLAIN_PAIR.fullmatch(line):
+            each[place] = f"{line[0]} {line[:2]} {line[1]}"
+        else:
+            places.append(place)
+    simple = simplify("".join([f"{each[place]}\n" for place in places]))
+    for place, line in zip(places, simple.split("\n")[:-1], strict=True):
         each[place] = line
     return "\n".join(each)

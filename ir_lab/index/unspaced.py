@@ -54,10 +54,11 @@ def _cut(
             after, next_size = _character(data, at + size, roles)
             after = after if at + size < stop else Role.BREAK.value
             is_cjk = role == Role.CJK.value
+            ends_run = is_cjk and after == Role.BREAK.value
             if is_cjk and before == Role.BREAK.value:
                 out[n] = _SPACE
                 n += 1
-            elif (is_cjk and after > Role.MARK.value) or (
+            elif (is_cjk and after > Role.MARK.value and not ends_run) or (
                 before == role == after == Role.SOUTHEAST_ASIAN.value
             ):
                 for i in range(size):
@@ -66,7 +67,8 @@ def _cut(
                 n += size + 2
             for i in range(size):
                 out[n + i] = data[at + i]
+            out[n + size] = _SPACE  # kept only after a run
             if role != Role.MARK.value or before != Role.SOUTHEAST_ASIAN.value:
                 before = role
-            n, at, role, size = n + size, at + size, after, next_size
+            n, at, role, size = n + size + ends_run, at + size, after, next_size
         ends[doc + 1] = n

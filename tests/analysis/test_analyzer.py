@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from ir_lab import Analyzer, UserError
 from ir_lab.analysis.languages import LANGUAGES
+from ir_lab.analysis.words import PLAIN_PAIR
 
 # Text, and the terms that Anserini 1.7.1 gives it, as `ir.LuceneAnalyzer().terms` does.
 LUCENE = (Path(__file__).parent / "lucene_terms.tsv").read_text(encoding="utf-8").splitlines()
@@ -86,6 +87,14 @@ def test_any_script_is_searchable_by_default(document, query):
     wanted = Analyzer().terms(query)
     assert wanted
     assert set(wanted) <= set(Analyzer().terms(document))
+
+
+def test_a_plain_pair_skips_no_rule_that_would_change_it():
+    letters = [letter for letter in map(chr, range(0x10000)) if PLAIN_PAIR.fullmatch(2 * letter)]
+    pairs = [a + b for step in (1, 21_000) for a, b in zip(letters, letters[step:] + letters)]  # noqa: B905
+    quick, _ = Analyzer().tokens(pairs)
+    assert len(quick) == 3 * len(pairs) > 100_000
+    assert quick == Analyzer().tokens([f" {pair}" for pair in pairs])[0]
 
 
 def test_marks_stay_with_their_letters():
