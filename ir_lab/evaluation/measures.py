@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ir_lab.core.errors import UserError
-from ir_lab.core.ragged import offsets_of, spans
+from ir_lab.core.ragged import offsets_of
 from ir_lab.core.spec import Spec
 from ir_lab.evaluation.rankings import Rankings
 
@@ -97,7 +97,15 @@ class Recall(BinaryMeasure):
 
 
 class AveragePrecision(BinaryMeasure):
+    """ranx' version counts from the top again at each relevant result, which is quadratic."""
+
     name = "AP"
+
+    def values(self, rankings: Rankings) -> np.ndarray:
+        topics, ranks, n_so_far = rankings.hits(self.rel)
+        precisions = n_so_far / ranks * (ranks <= (self.cutoff or np.inf))
+        sums = np.bincount(topics, precisions, minlength=len(rankings.depths))
+        return sums / np.maximum(rankings.n_relevant(self.rel), 1)
 
 
 class GeometricMeanAP(AveragePrecision):
@@ -185,11 +193,8 @@ class InterpolatedPrecision(BinaryMeasure):
     def values(self, rankings: Rankings) -> np.ndarray:
         wanted = self.cutoff * rankings.n_relevant(self.rel)
         needed = np.ceil(wanted - 1e-9) if self.rounding == "up" else np.floor(wanted + 0.5)
-        relevant = rankings.grades >= self.rel
-        topics, ranks = rankings.topics[relevant], rankings.ranks[relevant]
-        counts = rankings.count(topics)
-        n_so_far = spans(np.ones_like(counts), counts)
-        values = np.zeros(len(counts))
+        topics, ranks, n_so_far = rankings.hits(self.rel)
+        values = np.zeros(len(needed))
         np.maximum.at(values, topics, np.where(n_so_far >= needed[topics], n_so_far / ranks, 0))
         return values
 

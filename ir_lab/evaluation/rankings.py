@@ -55,6 +55,12 @@ class Rankings:
     def n_relevant(self, rel: int) -> np.ndarray:
         return self.count(self.judgment_topics[self.judgment_grades >= rel])
 
+    def hits(self, rel: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each relevant result's topic and rank, and how many such results go down to it."""
+        relevant = self.grades >= rel
+        counts = self.count(self.topics[relevant])
+        return self.topics[relevant], self.ranks[relevant], spans(np.ones_like(counts), counts)
+
     @cached_property
     def judged_only(self) -> "Rankings":
         """With the unjudged results taken out, as by trec_eval's -J."""

@@ -7,7 +7,6 @@ figures, and never starts, sets or resizes numba's thread pool.
 from ir_lab.evaluation.ranx_loader import ranx_unstarted
 
 with ranx_unstarted():
-    from ranx.metrics.average_precision import _average_precision
     from ranx.metrics.bpref import _bpref
     from ranx.metrics.f1 import _f1
     from ranx.metrics.hit_rate import _hit_rate
@@ -21,11 +20,9 @@ with ranx_unstarted():
 
 # By the names of our measures.
 KERNELS = {
-    "AP": _average_precision,
     "Bpref": _bpref,
     "DCG": _dcg,
     "F1": _f1,
-    "GMAP": _average_precision,
     "nDCG": _dcg,
     "NumRelRet": _hits,
     "P": _precision,
