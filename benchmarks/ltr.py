@@ -46,7 +46,7 @@ def unseen(scratch: Path) -> None:
     results: dict[str, list[float]] = {}
     for seed in range(5):
         few = np.random.default_rng(seed).permutation(usable)[:3].tolist()
-        logger = ir.SvmPropRank(c=1).fit(train.select(few), qrels, threshold=1)
+        logger = ir.SvmPropRank(c=1).fit(train.select(few), qrels, rel=1)
         logged, fit = logger.rerank(train), partial(ir.SvmPropDCG().fit, seed=seed)
         simulate = partial(ir.simulate_clicks, logged, qrels, cutoff=10, seed=seed)
         rankers = {

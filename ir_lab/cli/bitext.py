@@ -9,10 +9,9 @@ from typer import Argument, Option, Typer
 from ir_lab.cli.neural import Device, Precision, TrustRemoteCode, load_encoder
 from ir_lab.cli.options import Output, Threads
 from ir_lab.cli.outputs import require_writable
-from ir_lab.cli.printing import OutputFormat, print_table
+from ir_lab.cli.printing import OutputFormat, print_facts
 from ir_lab.cli.reading import Encoding
 from ir_lab.core.errors import UserError
-from ir_lab.core.tables import Format, Table, to_json
 
 bitext = Typer(help="Measure how well an encoder matches translations; mine and filter them.")
 
@@ -41,7 +40,7 @@ def evaluate(
 
     pairs = ir.Bitext.read(source, target, encoding=encoding)
     model = _load(encoder, precision, device, threads, trust_remote_code)
-    _print(asdict(ir.evaluate_bitext(pairs, model)), format)
+    print_facts(asdict(ir.evaluate_bitext(pairs, model)), format)
 
 
 @bitext.command(no_args_is_help=True)
@@ -81,7 +80,7 @@ def mine(
     if output:
         mined.pairs.write(output)
     quality = asdict(mined.quality) if mined.quality else {}
-    _print({"pairs": len(mined.pairs), "threshold": mined.threshold, **quality}, format)
+    print_facts({"pairs": len(mined.pairs), "threshold": mined.threshold, **quality}, format)
 
 
 @bitext.command("filter", no_args_is_help=True)
@@ -120,7 +119,9 @@ def filter_pairs(
     result.kept.write(output)
     if dropped:
         result.dropped.write(dropped)
-    _print({"pairs": len(pairs), "kept": len(result.kept), "dropped": len(result.dropped)}, format)
+    print_facts(
+        {"pairs": len(pairs), "kept": len(result.kept), "dropped": len(result.dropped)}, format
+    )
 
 
 def _load(
@@ -128,10 +129,3 @@ def _load(
 ) -> Any:
     options = {"precision": precision, "device": device, "threads": threads}
     return load_encoder(name, trust_remote_code=trusted, **options)
-
-
-def _print(facts: dict[str, Any], format: Format) -> None:
-    if format == "json":
-        print(to_json(facts))
-    else:
-        print_table(Table(list(facts), [list(facts.values())]), format)

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from ir_lab.cli import neural
 from ir_lab.cli.judged import FeedbackQrels, ResidualQrels, read_feedback_qrels, write_residual
-from ir_lab.cli.options import IndexFolder, Language, Output, Seed
+from ir_lab.cli.options import IndexFolder, Language, Output, Seed, given, refuse
 from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.cli.reading import Encoding, QrelsFormat
@@ -34,7 +34,9 @@ def split(
     data: Data,
     train: Annotated[Path, Option(help="Where to write the training texts.")],
     test: Annotated[Path, Option(help="Where to write the test texts.")],
-    share: Annotated[float, Option(help="The share of each label to train on.")] = 0.8,
+    holdout: Annotated[
+        float, Option(min=0, max=1, help="The share of each label to test on.")
+    ] = 0.2,
     seed: Seed = 0,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -43,7 +45,7 @@ def split(
 
     require_writable(train, test)
     texts = ir.LabelledTexts.read(data, encoding=encoding)
-    first, rest = texts.split(share, seed=seed)
+    first, rest = texts.split(1 - holdout, seed=seed)
     first.write(train)
     rest.write(test)
     note(
@@ -74,14 +76,14 @@ def train(
     require_writable(output)
     chosen = classifier_model(model)
     examples = ir.LabelledTexts.read(data, encoding=encoding)
-    loading = neural.given(device=device, trust_remote_code=trust_remote_code)
+    loading = given(device=device, trust_remote_code=trust_remote_code)
     if isinstance(chosen, ir.NearestNeighbours):
-        neural.refuse("knn leaves words to its encoder", language=language)
+        refuse("knn leaves words to its encoder", language=language)
         if encoder is None:
             raise UserError("knn needs an encoder; give one such as --encoder minilm")
         classifier = chosen.fit(examples, encoder=neural.load_encoder(encoder, **loading))
     else:
-        neural.refuse(f"{chosen.name} uses no encoder", encoder=encoder, **loading)
+        refuse(f"{chosen.name} uses no encoder", encoder=encoder, **loading)
         classifier = chosen.fit(examples, analyzer=ir.Analyzer(language, stopwords="none"))
     classifier.save(output)
     note(

@@ -33,7 +33,7 @@ def simulate(
     randomise: Annotated[
         str | None, Option(metavar="SPEC", help="swap(depth=10) or shuffle(depth=10).")
     ] = None,
-    threshold: Annotated[int, Option(help="The lowest grade that is relevant.")] = 1,
+    rel: Annotated[int, Option(help="The lowest grade that is relevant.")] = 1,
     graded: Annotated[bool, Option("--graded", help="Relevance grows with the grade.")] = False,
     seed: Seed = 0,
     qrels_format: QrelsFormat = None,
@@ -50,7 +50,7 @@ def simulate(
         pages=pages,
         cutoff=cutoff,
         randomise=randomise,
-        threshold=threshold,
+        rel=rel,
         graded=graded,
         seed=seed,
     )
@@ -71,7 +71,7 @@ def fit(
     method: Annotated[
         str, Option(help="How pbm finds position bias: harvest, swap or em.")
     ] = "harvest",
-    depth: Annotated[int, Option(help="Use this many results of each page.")] = 20,
+    depth: Annotated[int, Option("--depth", "-k", help="Use this many results of each page.")] = 20,
     test: Annotated[Path | None, Option(metavar="LOG", help="Score on this log.")] = None,
     holdout: Annotated[
         float, Option(min=0, max=0.9, help="Without --test, score on this share of the pages.")
@@ -115,7 +115,7 @@ def estimate(
     ] = "logged",
     clip: Annotated[float, Option(help="Raise smaller propensities to this.")] = 0.0,
     per: Annotated[str, Option(help="Average over each page, or each relevant-doc.")] = "page",
-    confidence: Annotated[float, Option(help="The intervals' coverage.")] = 0.95,
+    alpha: Annotated[float, Option(help="The level of the intervals.")] = 0.05,
     topics: Annotated[str | None, Option(help="Use only the pages of this file's topics.")] = None,
     format: OutputFormat = "table",
     topic_field: TopicField = None,
@@ -140,7 +140,7 @@ def estimate(
         propensity=propensity,
         clip=clip,
         per=per,
-        confidence=confidence,
+        alpha=alpha,
     )
     print_table(estimates, format)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ir_lab.cli import neural
-from ir_lab.cli.options import Cluster, Output, Overwrite, Sources, Threads
+from ir_lab.cli.options import Cluster, Output, Overwrite, Sources, Threads, given, refuse
 from ir_lab.cli.printing import print_table
 from ir_lab.cli.reading import Encoding, Fields, IdField
 from ir_lab.core.errors import UserError, note
@@ -52,7 +52,7 @@ def encode(
     started = time.perf_counter()
     from ir_lab.dense.index import VectorIndex
 
-    options = neural.given(
+    options = given(
         device=device,
         precision=precision,
         revision=revision,
@@ -66,15 +66,15 @@ def encode(
     if ids or any(source.lower().endswith(".npy") for source in sources):
         if not ids or len(sources) > 1:
             raise UserError("give one .npy file of vectors, and the rows' ids with --ids FILE")
-        neural.refuse("these vectors are made already", fields=fields, id_field=id_field)
+        refuse("these vectors are made already", fields=fields, id_field=id_field)
         neural.refuse_passages("these vectors are made already", passages)
         if not load:
-            neural.refuse("no --encoder is named", **options)
+            refuse("no --encoder is named", **options)
         built = VectorIndex.from_vectors(
             sources[0], ids, output, encoder=load, similarity=similarity, **shared
         )
     elif load:
-        neural.refuse("an encoder has its own similarity", similarity=similarity)
+        refuse("an encoder has its own similarity", similarity=similarity)
         shared |= {"fields": fields, "id_field": id_field}
         built = VectorIndex.build(sources, output, load, passages=passages, **shared)
     else:

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from ir_lab.cli.neural import Device, MaxTokens, Precision, TrustRemoteCode, refuse
-from ir_lab.cli.options import Seed
+from ir_lab.cli.neural import Device, MaxTokens, Precision, TrustRemoteCode
+from ir_lab.cli.options import Seed, refuse
 from ir_lab.cli.reading import Encoding, Fields, IdField, QrelsFormat, TopicField, TopicNumbering
 from ir_lab.core.errors import UserError
 from ir_lab.dense.training.settings import AdditiveMargin, Head, Resources, Schedule
@@ -14,8 +14,8 @@ from ir_lab.dense.training.settings import AdditiveMargin, Head, Resources, Sche
 encoder = Typer(help="Train a LaBSE-style dual encoder, from a checkpoint or from scratch.")
 
 
-def _option(panel: str, description: str, **more: Any) -> Any:
-    return Option(help=description, rich_help_panel=panel, **more)
+def _option(panel: str, description: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=description, rich_help_panel=panel, **more)
 
 
 _SCHEDULE, _RESOURCES, _JUDGED, _LOSS = "Schedule", "Resources", "Topics with qrels", "Loss"
@@ -56,9 +56,11 @@ def train(
     documents: Annotated[
         list[str] | None, _option(_JUDGED, "The collection; repeat it for several sources.")
     ] = None,
-    threshold: Annotated[int, _option(_JUDGED, "The lowest grade that is relevant.")] = 1,
+    rel: Annotated[int, _option(_JUDGED, "The lowest grade that is relevant.")] = 1,
     run: Annotated[Path | None, _option(_JUDGED, "Draw hard negatives from this run.")] = None,
-    depth: Annotated[int, _option(_JUDGED, "Draw from this many results.", min=1)] = 30,
+    depth: Annotated[
+        int, _option(_JUDGED, "Draw from this many results.", "--depth", "-k", min=1)
+    ] = 30,
     miner: Annotated[
         str | None, _option(_LOSS, "Find hard negatives among the targets with this encoder.")
     ] = None,
@@ -130,7 +132,7 @@ def train(
             run=ir.Run.read(run, encoding=encoding) if run else None,
             hard_negatives=hard_negatives if run else None,
             depth=depth,
-            threshold=threshold,
+            rel=rel,
             seed=seed,
             fields=fields,
             id_field=id_field,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ir_lab.cli import neural, reading
-from ir_lab.cli.options import IndexFolder, Output, TopicsSource
+from ir_lab.cli.options import IndexFolder, Output, TopicsSource, given, refuse
 from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.stages import Candidates
 from ir_lab.core.errors import UserError, note
@@ -70,12 +70,12 @@ def features(
     )
     labels = ir.Qrels.read(qrels, format=qrels_format, encoding=encoding) if qrels else None
     candidates = ir.Run.read(run, encoding=encoding)
-    loading = neural.given(device=device, trust_remote_code=trust_remote_code)
+    loading = given(device=device, trust_remote_code=trust_remote_code)
     if not (dense or encoder):
-        neural.refuse("there is no --dense or --encoder", **loading)
-    stored = neural.given(query_vectors=query_vectors, moved_encoder=moved_encoder)
+        refuse("there is no --dense or --encoder", **loading)
+    stored = given(query_vectors=query_vectors, moved_encoder=moved_encoder)
     if len(dense or ()) != 1:
-        neural.refuse("there is not exactly one --dense", **stored)
+        refuse("there is not exactly one --dense", **stored)
     if not encoder:
         neural.refuse_passages("there is no --encoder", passages)
     for path in dense or ():

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from ir_lab.cli.neural import refuse
 from ir_lab.cli.options import (
     Cluster,
     Language,
@@ -15,6 +14,7 @@ from ir_lab.cli.options import (
     Stemmer,
     Stopwords,
     Threads,
+    refuse,
 )
 from ir_lab.cli.printing import print_table
 from ir_lab.cli.reading import Encoding, Fields, IdField

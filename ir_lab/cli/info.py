@@ -3,8 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from ir_lab.cli import lucene
-from ir_lab.cli.neural import given, refuse
-from ir_lab.cli.options import IndexFolder
+from ir_lab.cli.options import IndexFolder, given, refuse
 from ir_lab.cli.printing import OutputFormat, print_table
 from ir_lab.core.errors import note
 
@@ -16,8 +15,8 @@ def info(
     terms: Annotated[
         str | None, Option(metavar="TEXT", help="Show only the df and cf of this text's terms.")
     ] = None,
-    top: Annotated[
-        int | None, Option(min=1, metavar="N", help="Show only the N most widespread terms.")
+    k: Annotated[
+        int | None, Option("-k", min=1, metavar="N", help="Show only the N most widespread terms.")
     ] = None,
     format: OutputFormat = "table",
     language: lucene.Language = None,
@@ -34,15 +33,15 @@ def info(
     if kind != LUCENE_KIND:
         refuse(f"{index} is not a Lucene index", **analysis)
     if kind == DENSE_KIND:
-        refuse(f"{index} is a dense index, which has no terms", terms=terms, top=top)
+        refuse(f"{index} is a dense index, which has no terms", terms=terms, k=k)
         dense = ir.VectorIndex.open(index)
         dense.verify()
         print_table(dense.summary(), format)
         note(_VERIFIED)
         return
     opened = lucene.lucene_index(index, analysis) if kind == LUCENE_KIND else ir.Index.open(index)
-    if terms is not None or top:
-        print_table(opened.term_table(terms, top or 0), format)
+    if terms is not None or k:
+        print_table(opened.term_table(terms, k or 0), format)
         return
     opened.verify()
     print_table(opened.summary(), format)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ir_lab.cli.neural import refuse
+from ir_lab.cli.options import refuse
 from ir_lab.core.errors import note
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typer import Argument, Option, Typer
 from ir_lab.cli.language import TOKENS_HELP, ModelFile, Texts
 from ir_lab.cli.options import Language, Output, Seed, Threads
 from ir_lab.cli.outputs import require_writable
-from ir_lab.cli.printing import OutputFormat, print_table
-from ir_lab.cli.reading import Encoding, Fields
+from ir_lab.cli.printing import OutputFormat, print_facts
+from ir_lab.cli.reading import Encoding, Fields, IdField
 from ir_lab.core.errors import note
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def train(
     seed: Seed = 0,
     threads: Threads = None,
     fields: Fields = None,
+    id_field: IdField = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Train a language model."""
@@ -53,8 +54,15 @@ def train(
 
     require_writable(output)
     trained = architecture(model).fit(
-        ir.read_text(text, tokens=tokens, language=language, fields=fields, encoding=encoding),
-        validation=_held_out(validation, fields, encoding),
+        ir.read_text(
+            text,
+            tokens=tokens,
+            language=language,
+            fields=fields,
+            id_field=id_field,
+            encoding=encoding,
+        ),
+        validation=_held_out(validation, fields, id_field, encoding),
         min_count=min_count,
         max_words=max_words,
         seed=seed,
@@ -70,24 +78,21 @@ def evaluate(
     text: Texts,
     format: OutputFormat = "table",
     fields: Fields = None,
+    id_field: IdField = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print a model's perplexity on some text."""
     import ir_lab as ir
-    from ir_lab.core.tables import Table, to_json
 
     result = ir.LanguageModel.load(model).evaluate(
-        ir.read_text(text, fields=fields, encoding=encoding)
+        ir.read_text(text, fields=fields, id_field=id_field, encoding=encoding)
     )
     if result.unknown:
         note(
             f"{result.unknown:,} words are unknown to the model and were scored as <unk>; "
             "compare this only with models of the same vocabulary."
         )
-    if format == "json":
-        print(to_json(result._asdict()))
-    else:
-        print_table(Table(result._fields, [result]), format)
+    print_facts(result._asdict(), format)
 
 
 @lm.command(no_args_is_help=True)
@@ -100,25 +105,32 @@ def mix(
         Path | None, Option(metavar="TEXT", help="Choose the weight on this text.")
     ] = None,
     fields: Fields = None,
+    id_field: IdField = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Interpolate two models."""
     import ir_lab as ir
 
     one, other = map(ir.LanguageModel.load, (first, second))
-    held_out = _held_out(validation, fields, encoding)
+    held_out = _held_out(validation, fields, id_field, encoding)
     mixture = one.interpolate(other, weight=weight, validation=held_out)
     mixture.save(output)
     shares = " + ".join(f"{part.weight:.3f} {part.architecture.name}" for part in mixture.parts)
     note(f"Wrote {output}: {shares}.")
 
 
-def _held_out(path: Path | None, fields: str | None, encoding: str) -> "Text | None":
+def _held_out(
+    path: Path | None, fields: str | None, id_field: str | None, encoding: str
+) -> "Text | None":
     """`fields` applies to documents. Plain text, such as queries, is read whole."""
     import ir_lab as ir
 
     if path is None:
         return None
-    text = ir.read_text(path, encoding=encoding)
+    text = ir.read_text(path, id_field=id_field, encoding=encoding)
     is_plain = text.tokens is None
-    return text if is_plain or not fields else ir.read_text(path, fields=fields, encoding=encoding)
+    return (
+        text
+        if is_plain or not fields
+        else ir.read_text(path, fields=fields, id_field=id_field, encoding=encoding)
+    )

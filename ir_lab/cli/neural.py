@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ir_lab.core.errors import UserError, note
+from ir_lab.cli.options import refuse
+from ir_lab.core.errors import note
 
 if TYPE_CHECKING:
     from ir_lab.core.topics import Topics
@@ -66,19 +67,6 @@ MovedEncoder = Annotated[
     str | None,
     neural_option("--moved-encoder", "The encoder's new folder, if it moved.", metavar="FOLDER"),
 ]
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """The options that were not left at None or False."""
-    return {
-        key: value for key, value in options.items() if value is not None and value is not False
-    }
-
-
-def refuse(reason: str, **options: Any) -> None:
-    """An option that has no effect is a mistake, so say so."""
-    if names := ["-k" if key == "k" else f"--{key.replace('_', '-')}" for key in given(**options)]:
-        raise UserError(f"{reason}; leave out {', '.join(names)}")
 
 
 def refuse_passages(reason: str, passages: bool | None) -> None:

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ir_lab.core.errors import UserError
+
 IndexFolder = Annotated[Path, Argument(metavar="INDEX", help="The index's folder.")]
 Sources = Annotated[
     list[str], Argument(metavar="SOURCE...", help="Files, folders, archives or irds:NAME.")
@@ -21,7 +23,7 @@ Cluster = Annotated[
     Option(metavar="ADDRESS", help="Give the work to this dask scheduler, or that of a JSON file."),
 ]
 Seed = Annotated[int, Option(min=0, help="Seed for everything random.")]
-Depth = Annotated[int, Option("-k", min=1, help="Results to keep for each topic.")]
+Depth = Annotated[int, Option("-k", "--depth", min=1, help="Results to keep for each topic.")]
 
 
 def _analysis(description: str) -> Any:
@@ -50,3 +52,16 @@ FeedbackMethod = Annotated[
         rich_help_panel="Feedback",
     ),
 ]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were not left at None or False."""
+    return {
+        key: value for key, value in options.items() if value is not None and value is not False
+    }
+
+
+def refuse(reason: str, **options: Any) -> None:
+    """An option that has no effect is a mistake, so say so."""
+    if names := ["-k" if key == "k" else f"--{key.replace('_', '-')}" for key in given(**options)]:
+        raise UserError(f"{reason}; leave out {', '.join(names)}")

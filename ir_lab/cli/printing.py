@@ -2,11 +2,11 @@
 
 import shutil
 import sys
-from typing import Annotated, Protocol
+from typing import Annotated, Any, Protocol
 
 from typer import Option
 
-from ir_lab.core.tables import Format
+from ir_lab.core.tables import Format, Table, to_json
 
 OutputFormat = Annotated[
     Format, Option("--format", case_sensitive=False, help="How to print the result.")
@@ -20,6 +20,14 @@ class Printable(Protocol):
 def print_table(table: Printable, format: Format = "table") -> None:
     """Print a `Table`, or a result that renders like one."""
     print(table.render(format, width=terminal_width()))
+
+
+def print_facts(facts: dict[str, Any], format: Format) -> None:
+    """One row of a table, or in JSON one object."""
+    if format == "json":
+        print(to_json(facts))
+    else:
+        print_table(Table(list(facts), [list(facts.values())]), format)
 
 
 def terminal_width() -> int | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from ir_lab.cli import neural, reading
-from ir_lab.cli.options import Output, Threads
+from ir_lab.cli.options import Output, Threads, given, refuse
 from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.stages import Candidates
 from ir_lab.core.errors import UserError, note
@@ -43,23 +43,23 @@ def rerank(
     import ir_lab as ir
 
     require_writable(output)
-    running = neural.given(threads=threads, device=device, trust_remote_code=trust_remote_code)
-    settings = neural.given(
+    running = given(threads=threads, device=device, trust_remote_code=trust_remote_code)
+    settings = given(
         precision=precision,
         revision=revision,
         max_tokens=max_tokens,
         query_prefix=query_prefix,
         document_prefix=document_prefix,
     )
-    stored = neural.given(query_vectors=query_vectors, moved_encoder=moved_encoder)
+    stored = given(query_vectors=query_vectors, moved_encoder=moved_encoder)
     if len(arguments) != 3:
-        neural.refuse("there is no dense index", **stored)
+        refuse("there is no dense index", **stored)
     if len(arguments) != 4:
         neural.refuse_passages("no documents are read", passages)
     match arguments:
         case [model, features]:
             reads = {"topic_field": topic_field, "topic_numbering": topic_numbering}
-            neural.refuse("MODEL FEATURES uses no encoder", k=k, **running, **settings, **reads)
+            refuse("MODEL FEATURES uses no encoder", k=k, **running, **settings, **reads)
             ranker = ir.Ranker.load(model)
             run = ranker.rerank(ir.read_letor(features, encoding=encoding)[0])
             if n_seen := len({*ranker.trained_on} & {*run.topic_ids}):
@@ -73,7 +73,7 @@ def rerank(
             )
             candidates = ir.Run.read(first, encoding=encoding)
             if len(scorer) == 1:
-                neural.refuse("a dense index holds its encoder's settings", **settings)
+                refuse("a dense index holds its encoder's settings", **settings)
                 dense, vectors = neural.dense_index(scorer[0], queries, **stored, **running)
                 stage = ir.NeuralRerank(dense, query_vectors=vectors)
             else:

@@ -13,6 +13,8 @@ from ir_lab.cli.options import (
     Output,
     Threads,
     TopicsSource,
+    given,
+    refuse,
 )
 from ir_lab.cli.reading import Encoding, QrelsFormat, TopicField, TopicNumbering
 from ir_lab.cli.stages import retriever, tagged_batches, write_ranking
@@ -61,23 +63,23 @@ def search(
     from ir_lab.core.artifact import DENSE_KIND, LUCENE_KIND, kind_of
 
     if feedback is None:
-        neural.refuse("judgments are for --feedback", feedback_qrels=feedback_qrels)
+        refuse("judgments are for --feedback", feedback_qrels=feedback_qrels)
     judged = read_feedback_qrels(feedback_qrels, residual_qrels, qrels_format, encoding)
     kind = kind_of(index)
-    scoring = neural.given(model=model, feedback=feedback)
-    dense = neural.given(approximate=approximate, query_vectors=query_vectors)
-    dense |= neural.given(moved_encoder=moved_encoder)
-    dense |= neural.given(device=device, trust_remote_code=trust_remote_code)
-    analysis = neural.given(language=language, stemmer=stemmer, stopwords=stopwords)
-    analysis |= neural.given(analyzed=analyzed)
-    lexical = scoring | neural.given(feedback_qrels=judged)
+    scoring = given(model=model, feedback=feedback)
+    dense = given(approximate=approximate, query_vectors=query_vectors)
+    dense |= given(moved_encoder=moved_encoder)
+    dense |= given(device=device, trust_remote_code=trust_remote_code)
+    analysis = given(language=language, stemmer=stemmer, stopwords=stopwords)
+    analysis |= given(analyzed=analyzed)
+    lexical = scoring | given(feedback_qrels=judged)
     rankers: dict[str, tuple[Callable[..., _Ranking], dict[str, Any]]] = {
         DENSE_KIND: (_dense, dense),
         LUCENE_KIND: (_lucene, scoring | analysis),
     }
     rank, own = rankers.get(kind, (_lexical, lexical))
-    given = lexical | dense | analysis | neural.given(cluster=kind == LUCENE_KIND and cluster)
-    neural.refuse(f"{index} is a {kind}", **{n: v for n, v in given.items() if n not in own})
+    chosen = lexical | dense | analysis | given(cluster=kind == LUCENE_KIND and cluster)
+    refuse(f"{index} is a {kind}", **{n: v for n, v in chosen.items() if n not in own})
 
     queries = ir.Topics.read(
         topics, field=topic_field, numbering=topic_numbering, encoding=encoding

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 RunFile = Annotated[Path, Argument(metavar="RUN", help="The run to start from.")]
 Candidates = Annotated[
-    int | None, Option("-k", min=1, help="Candidates of RUN for each topic.", show_default="all")
+    int | None,
+    Option("-k", "--depth", min=1, help="Candidates of RUN for each topic.", show_default="all"),
 ]
 
 

@@ -41,7 +41,7 @@ def study(
     clicks: Annotated[int, Option(help="Training clicks, unless varied.")] = 100_000,
     eta: Annotated[float, Option(help="Severity of position bias, unless varied.")] = 1.0,
     noise: Annotated[float, Option(help="Users' eps_minus, unless varied.")] = 0.1,
-    threshold: Annotated[int, Option(help="The lowest grade that is relevant.")] = 1,
+    rel: Annotated[int, Option(help="The lowest grade that is relevant.")] = 1,
     production_topics: Annotated[int, Option(help="Topics that train the logging ranker.")] = 3,
     seeds: Annotated[int, Option(min=1, max=1000, help="Repeats, with seeds from --seed up.")] = 5,
     seed: Seed = 0,
@@ -72,7 +72,7 @@ def study(
         base=Setting(clicks, eta, noise),
         learners=learners or DEFAULT_LEARNERS,
         seeds=range(seed, seed + seeds),
-        threshold=threshold,
+        rel=rel,
         production_topics=production_topics,
     )
     print_table(results.table(), format)

@@ -151,7 +151,7 @@ def search(
 
 
 def _write(sentences: "Sentences", predicted: "pl.Series", output: Path | None) -> None:
-    from ir_lab.formats.source import writing
+    from ir_lab.formats.output import writing
 
     with writing(output) if output else nullcontext(sys.stdout.buffer) as file:
         file.write(sentences.as_columns(predicted).encode())

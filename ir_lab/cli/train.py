@@ -32,7 +32,7 @@ def train(
         Literal["refuse", "irrelevant", "drop"],
         Option(help="What to do if many candidates could not be seen.", case_sensitive=False),
     ] = "refuse",
-    threshold: Annotated[
+    rel: Annotated[
         int | None, _option("GRADE", "The lowest relevant label.", show_default="weigh by label")
     ] = None,
     validation: Annotated[
@@ -85,7 +85,7 @@ def train(
         propensity=propensity,
         clip=clip,
         unseen=unseen,
-        threshold=threshold,
+        rel=rel,
         validation=held_out,
         select_by=select_by,
         seed=seed,

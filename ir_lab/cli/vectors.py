@@ -18,7 +18,7 @@ from ir_lab.cli.options import (
 )
 from ir_lab.cli.outputs import require_writable
 from ir_lab.cli.printing import OutputFormat, print_table
-from ir_lab.cli.reading import Encoding, Fields, TopicField, TopicNumbering
+from ir_lab.cli.reading import Encoding, Fields, IdField, TopicField, TopicNumbering
 from ir_lab.cli.stages import Candidates, RunFile, search_after, transform_run
 from ir_lab.core.errors import note
 from ir_lab.core.tables import Table, to_json
@@ -31,7 +31,7 @@ vectors = Typer(help="Train or load word vectors, query and score them, and sear
 VectorsFile = Annotated[
     Path, Argument(metavar="VECTORS", help="From `vectors train`, word2vec or GloVe.")
 ]
-Limit = Annotated[
+MaxWords = Annotated[
     int | None, Option(min=1, help="Use only the first so many words.", show_default="all")
 ]
 
@@ -51,6 +51,7 @@ def train(
     seed: Seed = 0,
     threads: Annotated[int, Option(min=1, help="With more than one, no two runs agree.")] = 1,
     fields: Fields = None,
+    id_field: IdField = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Train word vectors."""
@@ -59,7 +60,9 @@ def train(
 
     require_writable(output)
     chosen = word2vec(model)
-    read = ir.read_text(text, tokens=tokens, language=language, fields=fields, encoding=encoding)
+    read = ir.read_text(
+        text, tokens=tokens, language=language, fields=fields, id_field=id_field, encoding=encoding
+    )
     trained = chosen.fit(read, seed=seed, threads=threads)
     trained.save(output)
     note(f"Wrote {output}: {chosen!r}, {len(trained):,} words.")
@@ -67,10 +70,10 @@ def train(
 
 @vectors.command(no_args_is_help=True)
 def export(
-    file: VectorsFile, output: Output, limit: Limit = None, encoding: Encoding = "utf-8"
+    file: VectorsFile, output: Output, max_words: MaxWords = None, encoding: Encoding = "utf-8"
 ) -> None:
     """Write word2vec's format for other tools: binary if the name ends in .bin, else text."""
-    _load(file, limit, encoding).export(output)
+    _load(file, max_words, encoding).export(output)
 
 
 @vectors.command(no_args_is_help=True)
@@ -78,12 +81,14 @@ def neighbours(
     file: VectorsFile,
     word: str,
     k: Count = 10,
-    limit: Limit = None,
+    max_words: MaxWords = None,
     format: OutputFormat = "table",
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print the words nearest to a word."""
-    print_table(Table(["word", "cosine"], _load(file, limit, encoding).neighbours(word, k)), format)
+    print_table(
+        Table(["word", "cosine"], _load(file, max_words, encoding).neighbours(word, k)), format
+    )
 
 
 @vectors.command(no_args_is_help=True)
@@ -93,20 +98,22 @@ def analogy(
     b: str,
     c: str,
     k: Count = 10,
-    limit: Limit = None,
+    max_words: MaxWords = None,
     format: OutputFormat = "table",
     encoding: Encoding = "utf-8",
 ) -> None:
     """A is to B as C is to what?"""
-    print_table(Table(["word", "cosine"], _load(file, limit, encoding).analogy(a, b, c, k)), format)
+    print_table(
+        Table(["word", "cosine"], _load(file, max_words, encoding).analogy(a, b, c, k)), format
+    )
 
 
 @vectors.command(no_args_is_help=True)
 def odd_one_out(
-    file: VectorsFile, words: list[str], limit: Limit = None, encoding: Encoding = "utf-8"
+    file: VectorsFile, words: list[str], max_words: MaxWords = None, encoding: Encoding = "utf-8"
 ) -> None:
     """Print the word that fits the others least."""
-    print(_load(file, limit, encoding).odd_one_out(words))
+    print(_load(file, max_words, encoding).odd_one_out(words))
 
 
 @vectors.command(no_args_is_help=True)
@@ -115,7 +122,7 @@ def evaluate(
     benchmarks: Annotated[
         list[Path], Argument(metavar="BENCHMARK...", help="Analogies, or rated pairs of words.")
     ],
-    limit: Limit = None,
+    max_words: MaxWords = None,
     format: OutputFormat = "table",
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -123,7 +130,7 @@ def evaluate(
     import ir_lab as ir
     from ir_lab.language.vectors.benchmarks import Score
 
-    loaded = _load(file, limit, encoding)
+    loaded = _load(file, max_words, encoding)
     rows = [
         (path.name, *score)
         for path in benchmarks
@@ -148,7 +155,7 @@ def search(
     model: ModelOrDefault = None,
     k: Depth = 1000,
     threads: Threads = None,
-    limit: Limit = None,
+    max_words: MaxWords = None,
     topic_field: TopicField = None,
     topic_numbering: TopicNumbering = None,
     encoding: Encoding = "utf-8",
@@ -161,7 +168,7 @@ def search(
     )
     opened = ir.Index.open(index)
     expand = ir.VectorExpansion(
-        opened, _load(file, limit, encoding), terms=terms, original=original
+        opened, _load(file, max_words, encoding), terms=terms, original=original
     )
     search_after(expand, opened, queries, output, model, k=k, threads=threads)
 
@@ -177,7 +184,7 @@ def rerank(
     original: Annotated[float, Option(help="The share set aside for the term itself.")] = 0.7,
     mu: Annotated[float, Option(help="Dirichlet smoothing.")] = 1000.0,
     k: Candidates = None,
-    limit: Limit = None,
+    max_words: MaxWords = None,
     topic_field: TopicField = None,
     topic_numbering: TopicNumbering = None,
     encoding: Encoding = "utf-8",
@@ -188,12 +195,12 @@ def rerank(
     queries = ir.Topics.read(
         topics, field=topic_field, numbering=topic_numbering, encoding=encoding
     )
-    given = ir.Index.open(index), _load(file, limit, encoding)
+    given = ir.Index.open(index), _load(file, max_words, encoding)
     stage = ir.TranslationLM(*given, translations=translations, original=original, mu=mu)
     transform_run(stage, run, output, k=k, encoding=encoding, topics=queries)
 
 
-def _load(path: Path, limit: int | None, encoding: str) -> "WordVectors":
+def _load(path: Path, max_words: int | None, encoding: str) -> "WordVectors":
     import ir_lab as ir
 
-    return ir.WordVectors.load(path, limit=limit, encoding=encoding)
+    return ir.WordVectors.load(path, max_words=max_words, encoding=encoding)

@@ -65,15 +65,15 @@ def estimate_from_clicks(
     *,
     propensity: Propensity = "logged",
     clip: float = 0.0,
-    confidence: float = 0.95,
+    alpha: float = 0.05,
     per: str = "page",
 ) -> Estimates:
     """Estimate each run's measures by IPS. `propensity` and `clip` are as for `click_weights`."""
     require_kind(ClickLog, log=log)
     require_kind(Run, Mapping, runs=runs)
-    require_kind(float, int, np.number, confidence=confidence)
-    if not 0 < confidence < 1:
-        raise UserError(f"confidence must be between 0 and 1, such as 0.95, not {confidence}")
+    require_kind(float, int, np.number, alpha=alpha)
+    if not 0 < alpha < 1:
+        raise UserError(f"alpha must be between 0 and 1, such as 0.05, not {alpha}")
     if per not in UNITS:
         raise UserError.unknown("unit", per, UNITS)
     if not log.n_pages:
@@ -96,17 +96,17 @@ def estimate_from_clicks(
                 terms = {"snips": _scaled(ips, relevant, np.ones(log.n_pages))}
             if not propensities:
                 terms = {"naive": next(iter(terms.values()))}
-            _, low, high = _interval(ips, confidence)
+            _, low, high = _interval(ips, alpha)
             support = (_effective_clicks(seen, gain), placed.check_support(weight, high - low))
             rows += [
-                (name, weight.label, estimator, per, basis, *_interval(pages, confidence), *support)
+                (name, weight.label, estimator, per, basis, *_interval(pages, alpha), *support)
                 for estimator, pages in terms.items()
             ]
         placed.tell_support()
     schema = dict.fromkeys(_TEXT, pl.String) | dict.fromkeys(_NUMBERS, pl.Float64)
     notes = [
         f"{log.n_pages:,} pages, {log.n_clicks:,} clicks, {len(log.topic_ids):,} topics; "
-        f"{100 * confidence:g}% intervals over pages.",
+        f"{100 * (1 - alpha):g}% intervals over pages.",
         "Click noise is taken out by the affine correction."
         if noise
         else "Click-based: noise is not taken out, so clicks on irrelevant documents count too.",
@@ -126,9 +126,9 @@ def _scaled(values: np.ndarray, have: np.ndarray, want: np.ndarray) -> np.ndarra
     return rate * want + (values - rate * have) * want.mean() / have.mean()
 
 
-def _interval(terms: np.ndarray, confidence: float) -> tuple[float, float, float]:
+def _interval(terms: np.ndarray, alpha: float) -> tuple[float, float, float]:
     """The mean and Student's interval. One page gives no interval, so its ends are NaN."""
-    quantile = stdtrit(len(terms) - 1, (1 + confidence) / 2)
+    quantile = stdtrit(len(terms) - 1, 1 - alpha / 2)
     margin = quantile * terms.std() / np.sqrt(max(len(terms) - 1, 1))
     return terms.mean(), terms.mean() - margin, terms.mean() + margin
 

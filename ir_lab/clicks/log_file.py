@@ -21,8 +21,9 @@ from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.executor import ordered_map
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, pieces
+from ir_lab.formats.output import writing
 from ir_lab.formats.rows import Rows, joined, plain
-from ir_lab.formats.source import Source, open_source, uncompressed_name, unpacking, writing
+from ir_lab.formats.source import Source, open_source, uncompressed_name, unpacking
 from ir_lab.formats.table import Table
 from ir_lab.formats.yandex import is_yandex_sample, yandex_pages
 

@@ -31,7 +31,7 @@ def simulate_clicks(
     pages: int | None = None,
     cutoff: int | None = None,
     randomise: str | Randomisation | None = None,
-    threshold: int = 1,
+    rel: int = 1,
     graded: bool = False,
     seed: int = 0,
 ) -> ClickLog:
@@ -39,22 +39,22 @@ def simulate_clicks(
 
     Each page draws a judged topic uniformly, then one of the `runs` that rank it. `randomise`
     reorders the ranking, and its first `cutoff` results are shown. Relevance is 1 from grade
-    `threshold` up and otherwise 0; if `graded`, it is (2^grade - 1) / (2^highest grade - 1).
+    `rel` up and otherwise 0; if `graded`, it is (2^grade - 1) / (2^highest grade - 1).
     """
     runs = list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
     for run in runs:
         require_kind(Run, run=run)
     require_kind(Qrels, qrels=qrels)
-    require_kind(float, int, np.number, threshold=threshold)
+    require_kind(float, int, np.number, rel=rel)
     require_counts(least=0, seed=seed)
     model = click_model(model)
     policy = None if randomise is None else randomisation(randomise)
     _check_sizes(clicks, pages, cutoff)
-    if graded and threshold != 1:
-        raise UserError("relevance is either graded or cut at a threshold; give only one")
+    if graded and rel != 1:
+        raise UserError("relevance is either graded or cut at the grade rel; give only one")
     qrels = qrels.matched_to(topic_id for run in runs for topic_id in run.topic_ids)
     pairs, rankings, topics = _judged_rankings(runs, qrels)
-    relevance = _relevance(pairs, qrels, None if graded else threshold)
+    relevance = _relevance(pairs, qrels, None if graded else rel)
     depth = cutoff or int(rankings.sizes.max())
     choices = offsets_of(np.bincount(topics))
     rng = np.random.default_rng(seed)
@@ -74,7 +74,7 @@ def simulate_clicks(
         "runs": [run.tag for run in runs],
         "cutoff": cutoff,
         "randomise": policy and repr(policy),
-        "relevance": "graded" if graded else f"grade {threshold} and up",
+        "relevance": "graded" if graded else f"grade {rel} and up",
         "seed": int(seed),
     }
     propensities = _true_propensities(log, relevance, model)
@@ -118,7 +118,7 @@ def _judged_rankings(runs: list[Run], qrels: Qrels) -> tuple[pl.DataFrame, Lists
     return rows[firsts].drop("rank"), rankings.take(order), topics[order]
 
 
-def _relevance(pairs: pl.DataFrame, qrels: Qrels, threshold: int | None) -> np.ndarray:
+def _relevance(pairs: pl.DataFrame, qrels: Qrels, rel: int | None) -> np.ndarray:
     joined = pairs.join(qrels.frame, on=pairs.columns, how="left", maintain_order="left")
     grades = joined["grade"].to_numpy().astype(np.float64)  # NaN where there is no judgment
     if np.isnan(grades).all():
@@ -127,13 +127,13 @@ def _relevance(pairs: pl.DataFrame, qrels: Qrels, threshold: int | None) -> np.n
             f"like {pairs[0, 'doc_id']!r}, and the qrels' like {qrels.frame[0, 'doc_id']!r}; "
             "check that they belong together"
         )
-    if threshold is None:
+    if rel is None:
         highest = max(1, qrels.frame["grade"].to_numpy().max())
         relevance = (2 ** np.fmax(grades, 0) - 1) / (2.0**highest - 1)
     else:
-        relevance = (grades >= threshold).astype(np.float64)
+        relevance = (grades >= rel).astype(np.float64)
     if not relevance.any():
-        note("No ranked document is relevant, so any click is noise; check the threshold.")
+        note("No ranked document is relevant, so any click is noise; check the qrels and --rel.")
     return relevance
 
 

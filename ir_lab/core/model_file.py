@@ -6,12 +6,14 @@ JSON: kind, format version, facts | if there are arrays: a zero byte, then NumPy
 import io
 import json
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
 
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.artifact import damaged, refuse_newer
 from ir_lab.core.atomic import atomic_file
 from ir_lab.core.errors import StrPath, UserError
@@ -37,6 +39,7 @@ def save_model(
 
 def load_model(path: StrPath, *, kind: str, version: int, writer: str) -> tuple[Facts, Arrays]:
     """Read a `kind` in format `version` or an older one. `writer` is the command that makes one."""
+    require_kind(str, PathLike, path=path)
     data = Path(path).read_bytes()
     cut = data.find(0) if 0 in data else len(data)
     packed = memoryview(data)[cut + 1 :]  # a model may be too large to copy lightly

@@ -75,7 +75,7 @@ def click_study(
     base: Setting | None = None,
     learners: Iterable[str | Learner] = DEFAULT_LEARNERS,
     seeds: Iterable[int] = range(5),
-    threshold: int = 1,
+    rel: int = 1,
     production_topics: int = 3,
 ) -> ClickStudy:
     """Vary one part of `base` at a time. Each learner trains with and without propensities.
@@ -102,7 +102,7 @@ def click_study(
     rows = []
     for number, seed in enumerate(seeds, 1):
         note(f"Seed {seed} ({number} of {len(seeds)})")
-        trial = _Trial(_folds(train, validation, test, seed), threshold, production_topics, seed)
+        trial = _Trial(_folds(train, validation, test, seed), rel, production_topics, seed)
         for name, value, setting in points:
             rows += [(name, value, seed, *scored) for scored in trial.scores(setting, named)]
     frame = pl.DataFrame(rows, ["sweep", "value", "seed", "system", "dcg"], orient="row")
@@ -110,26 +110,26 @@ def click_study(
     return ClickStudy(frame, len(trial.folds.test[0].topic_ids), defaults)
 
 
-def average_dcg(run: Run, qrels: Qrels, threshold: int = 1) -> float:
+def average_dcg(run: Run, qrels: Qrels, rel: int = 1) -> float:
     """The mean of 1 / log2(1 + rank) over all the relevant documents in `run`.
 
     >>> run = Run.from_dict({"q": {"a": 3.0, "b": 2.0, "c": 1.0}})
     >>> average_dcg(run, Qrels.from_dict({"q": {"a": 1, "c": 2}}))
     0.75
     """
-    relevant = weights_from_labels(run, qrels, threshold) > 0
+    relevant = weights_from_labels(run, qrels, rel) > 0
     if not relevant.any():
-        raise UserError(f"no test document has grade {threshold} or more; lower the threshold")
+        raise UserError(f"no test document has grade {rel} or more; lower --rel")
     return float(DCG().measure(run.ranks[relevant]).mean())
 
 
 class _Trial:
     """One seed's production ranker and skyline, and the learners' results so far."""
 
-    def __init__(self, folds: Folds, threshold: int, production_topics: int, seed: int) -> None:
-        self.folds, self._threshold, self._seed = folds, threshold, seed
+    def __init__(self, folds: Folds, rel: int, production_topics: int, seed: int) -> None:
+        self.folds, self._rel, self._seed = folds, rel, seed
         production = self._production(production_topics)
-        skyline = SvmPropDCG().fit(*folds.train, threshold=threshold, validation=folds.validation)
+        skyline = SvmPropDCG().fit(*folds.train, rel=rel, validation=folds.validation)
         self._references = {PRODUCTION: self._score(production), SKYLINE: self._score(skyline)}
         self._logged = [production.rerank(run) for run, _ in (folds.train, folds.validation)]
         self._known: dict[tuple[Setting, Learner, float | None], float] = {}
@@ -140,9 +140,9 @@ class _Trial:
         world = replace(setting, assumed_eta=None)
         assumed = setting.eta if setting.assumed_eta is None else setting.assumed_eta
         sizes = (int(world.clicks), max(1, round(VALIDATION_CLICK_SHARE * world.clicks)))
-        users, threshold = world.users(world.eta), self._threshold
+        users, rel = world.users(world.eta), self._rel
         log, held_out_log = (
-            simulate_clicks(run, qrels, users, clicks=size, threshold=threshold, seed=seed)
+            simulate_clicks(run, qrels, users, clicks=size, rel=rel, seed=seed)
             for run, (_, qrels), size, seed in zip(
                 self._logged, self.folds, sizes, (2 * self._seed, 2 * self._seed + 1), strict=False
             )
@@ -164,19 +164,19 @@ class _Trial:
 
     def _production(self, n_topics: int) -> Ranker:
         run, qrels = self.folds.train
-        relevant = weights_from_labels(run, qrels, self._threshold) > 0
+        relevant = weights_from_labels(run, qrels, self._rel) > 0
         usable = sorted(run.topic_ids[topic] for topic in np.unique(run.row_topics[relevant]))
         if not 1 <= n_topics <= len(usable):
             raise UserError(
                 f"the production ranker is to learn from {n_topics} topics, and {len(usable)} "
-                f"have a document of grade {self._threshold} or more; lower one of the two"
+                f"have a document of grade {self._rel} or more; lower one of the two"
             )
         chosen = np.random.default_rng(self._seed).permutation(usable)[:n_topics].tolist()
-        return SvmPropRank(c=1).fit(run.select(chosen), qrels, threshold=self._threshold)
+        return SvmPropRank(c=1).fit(run.select(chosen), qrels, rel=self._rel)
 
     def _score(self, ranker: Ranker) -> float:
         run, qrels = self.folds.test
-        return average_dcg(ranker.rerank(run), qrels, self._threshold)
+        return average_dcg(ranker.rerank(run), qrels, self._rel)
 
 
 def _folds(train: Labelled, validation: Labelled | None, test: Labelled | None, seed: int) -> Folds:

@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ir_lab.core.errors import UserError, note
-from ir_lab.core.stage import Stage
+from ir_lab.core.stage import Stage, steps_of
 from ir_lab.experiments.experiment import Experiment, Plan
-from ir_lab.experiments.runner import steps_of
 from ir_lab.experiments.study_folder import Study, study_to_replace
 from ir_lab.experiments.validation import Fold
 

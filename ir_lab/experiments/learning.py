@@ -115,7 +115,7 @@ class Train(Spec, Trainable):
     propensity: str | Path = "logged"
     clip: float = 0.0
     unseen: Literal["refuse", "irrelevant", "drop"] = "refuse"
-    threshold: int | None = None
+    rel: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -145,7 +145,7 @@ class Train(Spec, Trainable):
     ) -> Stage:
         run = self.candidates(run)
         if self.users is None:
-            ranker = self.learner.fit(run, qrels, threshold=self.threshold, seed=self.seed)
+            ranker = self.learner.fit(run, qrels, rel=self.rel, seed=self.seed)
         else:
             log = simulate_clicks(
                 run,
@@ -154,7 +154,7 @@ class Train(Spec, Trainable):
                 clicks=self.clicks,
                 cutoff=self.cutoff,
                 randomise=self.randomise,
-                threshold=self.threshold or 1,
+                rel=self.rel or 1,
                 seed=self.seed,
             )
             ranker = self.learner.fit(

@@ -10,9 +10,9 @@ from typing import Any
 import ir_lab as ir
 from ir_lab.core.run import Run
 from ir_lab.core.spec import format_spec, parse_spec
-from ir_lab.core.stage import Stage
+from ir_lab.core.stage import Stage, steps_of
 from ir_lab.evaluation.fusion import Fuse
-from ir_lab.experiments.runner import Steps, stages_in, steps_of
+from ir_lab.experiments.runner import Steps, stages_in
 from ir_lab.experiments.stages import FromFile, Top
 from ir_lab.experiments.validation import Fitted
 from ir_lab.lexical.feedback import FEEDBACK, NoFeedback

@@ -9,11 +9,11 @@ import ir_lab as ir
 from ir_lab.core.errors import UserError
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.run import Run
-from ir_lab.core.stage import Stage
+from ir_lab.core.stage import Stage, steps_of
 from ir_lab.core.topics import Topics
 from ir_lab.evaluation.fusion import Fuse
 from ir_lab.experiments.learning import Trainable
-from ir_lab.experiments.runner import Runner, Steps, stages_in, steps_of
+from ir_lab.experiments.runner import Runner, Steps, stages_in
 
 
 @dataclass(frozen=True)

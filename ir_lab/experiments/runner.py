@@ -14,7 +14,7 @@ from ir_lab.core.checksums import digest
 from ir_lab.core.errors import UserError, note
 from ir_lab.core.fingerprint import Opaque, fingerprint, lazy_attributes
 from ir_lab.core.run import Run
-from ir_lab.core.stage import Pipeline, Stage
+from ir_lab.core.stage import Pipeline, Stage, steps_of
 from ir_lab.core.topics import Topics
 from ir_lab.evaluation.fusion import Fuse, fuse
 from ir_lab.experiments import states
@@ -23,12 +23,6 @@ from ir_lab.experiments.states import State
 
 Steps = tuple[Stage, ...]
 _PASSING = "passing-"  # starts the key of what is kept only while the runner lives
-
-
-def steps_of(stage: Stage) -> Steps:
-    if type(stage) is Pipeline:  # a subclass may do more than run its parts
-        return tuple(step for part in stage.stages for step in steps_of(part))
-    return (stage,)
 
 
 def stages_in(value: object) -> Iterator[Stage]:

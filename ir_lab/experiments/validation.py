@@ -20,7 +20,7 @@ from ir_lab.core.pack import PackWriter
 from ir_lab.core.progress import progress
 from ir_lab.core.qrels import Qrels
 from ir_lab.core.run import Run
-from ir_lab.core.stage import Pipeline, Stage
+from ir_lab.core.stage import Pipeline, Stage, steps_of
 from ir_lab.core.topics import Topics
 from ir_lab.evaluation.fusion import Fuse
 from ir_lab.evaluation.measures import Measure
@@ -29,7 +29,7 @@ from ir_lab.evaluation.scoring import trimmed
 from ir_lab.experiments import states
 from ir_lab.experiments.learning import Point, Trainable, Tune, check_grid_size
 from ir_lab.experiments.residual import Residual
-from ir_lab.experiments.runner import Runner, Steps, stages_in, steps_of
+from ir_lab.experiments.runner import Runner, Steps, stages_in
 from ir_lab.experiments.tuning import Choice, Tuning
 
 Ids = tuple[str, ...]

@@ -8,8 +8,9 @@ import polars as pl
 from ir_lab.core import tables
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.core.ids import first_repeat
+from ir_lab.formats.output import writing
 from ir_lab.formats.rows import ANY_ID, Rows, joined, listed, quoted
-from ir_lab.formats.source import Source, open_source, uncompressed_name, writing
+from ir_lab.formats.source import Source, open_source, uncompressed_name
 from ir_lab.formats.table import Table
 
 _SOURCE = ("source", "src", "sourcetext", "sentence1")

@@ -12,8 +12,9 @@ import polars as pl
 from ir_lab.core.arguments import listed_texts, require_counts
 from ir_lab.core.errors import StrPath, UserError, note
 from ir_lab.formats.jsonl import is_json, json_rows
+from ir_lab.formats.output import writing
 from ir_lab.formats.rows import Rows, joined, listed, quoted
-from ir_lab.formats.source import open_source, writing
+from ir_lab.formats.source import open_source
 from ir_lab.formats.table import Table
 
 _LABEL = ("label", "class", "category", "target", "tag")

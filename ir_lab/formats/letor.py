@@ -18,7 +18,8 @@ from ir_lab.core.ragged import offsets_of, spans
 from ir_lab.core.run import FeatureMatrix, Run
 from ir_lab.core.strings import from_buffers
 from ir_lab.formats.letor_lines import MAX_FEATURE, Fault, Lines, scan
-from ir_lab.formats.source import Chunk, Source, open_source, read_lines, uncompressed_name, writing
+from ir_lab.formats.output import writing
+from ir_lab.formats.source import Chunk, Source, open_source, read_lines, uncompressed_name
 
 _DOC_ID = r"(?i)(?:^|\s)doc[-_]?(?:id|no)\s*[=:]\s*(\S+)"
 _ONE_WORD = r"^\s*(\S+)\s*$"

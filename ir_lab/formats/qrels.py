@@ -12,10 +12,11 @@ from ir_lab.formats import irds
 from ir_lab.formats.archive import QRELS, open_part
 from ir_lab.formats.jsonl import holds_json, json_rows
 from ir_lab.formats.nested import is_nested, nested_rows
+from ir_lab.formats.output import writing
 from ir_lab.formats.pairs import DOC, TOPIC, numbers, refuse_comment_ids, trec_lines, twice
 from ir_lab.formats.parquet import is_parquet, parquet_rows
 from ir_lab.formats.rows import Rows, gather, joined, quoted
-from ir_lab.formats.source import Source, writing
+from ir_lab.formats.source import Source
 from ir_lab.formats.squad import is_squad, squad_questions
 from ir_lab.formats.table import Table
 

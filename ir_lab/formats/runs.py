@@ -16,10 +16,11 @@ from ir_lab.core.run import Run
 from ir_lab.formats.archive import open_part
 from ir_lab.formats.jsonl import holds_json, json_rows
 from ir_lab.formats.nested import is_nested, nested_rows
+from ir_lab.formats.output import writing
 from ir_lab.formats.pairs import DOC, TOPIC, numbers, refuse_comment_ids, trec_lines, twice
 from ir_lab.formats.parquet import is_parquet, parquet_rows
 from ir_lab.formats.rows import Rows, plain, quoted
-from ir_lab.formats.source import Source, writing
+from ir_lab.formats.source import Source
 from ir_lab.formats.table import Table
 
 _SCORE = ("score", "sim", "similarity", "rsv")

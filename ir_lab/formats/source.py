@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from xopen import xopen
 
-from ir_lab.core.atomic import atomic_file
+from ir_lab.core.arguments import require_kind
 from ir_lab.core.errors import StrPath, UserError
 
 CHUNK_BYTES = 8 << 20
@@ -27,7 +27,6 @@ MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 1 << 30
 
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|\d?z)$", re.IGNORECASE)  # TREC has .z and .0z
-_ONLY_READ = re.compile(r"\.(zip|tar(\.\w+)?|tgz|7z|z|parquet|pq|xlsx?|ods)$", re.IGNORECASE)
 _COMPRESS_MARK = b"\x1f\x9d"  # of Unix's compress, which xopen does not know
 
 
@@ -209,6 +208,7 @@ def open_source(path: StrPath, *, encoding: str = "utf-8") -> Iterator[Source]:
 
 
 def open_file(path: StrPath) -> IO[bytes]:
+    require_kind(str, os.PathLike, path=path)
     try:
         return Path(path).open("rb")
     except OSError as error:
@@ -224,18 +224,6 @@ def read_lines(path: StrPath, *, encoding: str = "utf-8") -> Iterator[tuple[int,
     """Each line of a file, blank ones too, with its number from 1 and without its end."""
     with open_source(path, encoding=encoding) as source:
         yield from source.lines()
-
-
-@contextmanager
-def writing(path: StrPath) -> Iterator[IO[bytes]]:
-    """A file that appears whole or not at all, compressed if its name says so."""
-    if promised := _ONLY_READ.search(str(path)):
-        raise UserError(
-            f"{path}: this cannot be written as {promised[0]}; choose another ending, and to "
-            "compress it add .gz, .bz2, .xz or .zst"
-        )
-    with atomic_file(path) as temporary, xopen(temporary, "wb", threads=0) as file:
-        yield file
 
 
 def unpacked(raw: Any, name: str) -> IO[bytes]:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+import orjson
 import polars as pl
 
 from ir_lab.core.documents import DocumentBatch
@@ -17,8 +19,15 @@ from ir_lab.formats.collection import File, Kind, collection_files
 from ir_lab.formats.documents import IN_MEMORY, document_ids, id_names
 from ir_lab.formats.jsonl import record_of
 from ir_lab.formats.rows import rows_of
-from ir_lab.formats.source import Source
-from ir_lab.formats.weights import MAX_WEIGHT, Numbered, checked_weights, json_objects, plain_keys
+from ir_lab.formats.source import Chunk, Source
+from ir_lab.formats.weights import (
+    MAX_WEIGHT,
+    Numbered,
+    checked_weights,
+    json_objects,
+    plain_keys,
+    refuse_list,
+)
 
 _TEXT = ("contents", "content", "text")
 _OBJECTS_AT_ONCE = 10_000
@@ -50,8 +59,9 @@ def read_vectors(
         return
     paths = [*first, *items]
     for file, share in chain.from_iterable(_files(path, encoding) for path in paths):
+        refuse_list(file)
         for chunk in file.chunks():
-            if objects := json_objects(chunk.lines(), file):
+            if objects := _objects(chunk, file):
                 yield _batch(objects, file.name, chunk.progress * share / len(paths), id_field)
 
 
@@ -68,6 +78,13 @@ def _files(path: StrPath, encoding: str) -> Iterator[tuple[Source, float]]:
         yield part.source, part.share
     if part is None:
         raise UserError(f"{path} holds no files of vectors")
+
+
+def _objects(chunk: Chunk, file: Source) -> Numbered:
+    """orjson is several times quicker on so many numbers. The other parser explains faults."""
+    with suppress(orjson.JSONDecodeError):
+        return [(number, orjson.loads(line)) for number, line in chunk.lines() if line.strip()]
+    return json_objects(chunk.lines(), file)
 
 
 def _batch(objects: Numbered, source: str, progress: float, id_field: str | None) -> VectorBatch:

@@ -16,6 +16,7 @@ from ir_lab.formats import smart
 from ir_lab.formats.archive import TOPICS, is_container, open_part
 from ir_lab.formats.irds import irds_rows, is_irds
 from ir_lab.formats.jsonl import is_json, json_rows
+from ir_lab.formats.output import writing
 from ir_lab.formats.parquet import is_parquet, parquet_rows
 from ir_lab.formats.quotes import protected
 from ir_lab.formats.rows import (
@@ -31,7 +32,7 @@ from ir_lab.formats.rows import (
     quoted,
 )
 from ir_lab.formats.sgml import first_element, sgml_topics
-from ir_lab.formats.source import Source, open_source, writing
+from ir_lab.formats.source import Source, open_source
 from ir_lab.formats.squad import is_squad, squad_questions
 from ir_lab.formats.table import Table
 from ir_lab.formats.weights import (

@@ -10,8 +10,9 @@ import polars as pl
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.topics import Clause, Topics
 from ir_lab.formats.jsonl import parse_json, record_of
+from ir_lab.formats.output import writing
 from ir_lab.formats.rows import Rows, listed, plain, quoted, rows_of
-from ir_lab.formats.source import Source, writing
+from ir_lab.formats.source import Source
 
 MAX_WEIGHT = 1e12  # products and sums of such weights still fit single precision
 _CLAUSE = 'a clause is an object such as {"text": "shock wave", "weight": 2, "phrase": true}'
@@ -36,6 +37,7 @@ def refuse_unread_weights(rows: Rows) -> None:
 
 def weighted_rows(source: Source, names: Iterable[str]) -> tuple[Rows, list[dict[str, Any]]]:
     """The topics' ids and texts under `names`, and each topic's object with its keys made plain."""
+    refuse_list(source)
     objects, wanted = json_objects(source.lines(), source), set(names)
     records = [record_of(item, line, wanted, source.error) for line, item in objects]
     return rows_of(records, source.name), [plain_keys(item) for _, item in objects]
@@ -77,9 +79,12 @@ def write_weighted_topics(topics: Topics, path: StrPath) -> None:
             file.write(f"{json.dumps(record, ensure_ascii=False)}\n".encode())
 
 
-def json_objects(lines: Iterable[tuple[int, str]], source: Source) -> Numbered:
+def refuse_list(source: Source) -> None:
     if source.head.lstrip().startswith("["):
         raise source.error(1, "this is one JSON list; write one object to a line instead")
+
+
+def json_objects(lines: Iterable[tuple[int, str]], source: Source) -> Numbered:
     return [(number, parse_json(line, source, number)) for number, line in lines if line.strip()]
 
 

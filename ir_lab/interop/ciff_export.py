@@ -14,7 +14,7 @@ from ir_lab.core.jit import kernel
 from ir_lab.core.progress import progress
 from ir_lab.core.ragged import offsets_of, pieces
 from ir_lab.core.strings import to_buffers
-from ir_lab.formats.source import writing
+from ir_lab.formats.output import writing
 from ir_lab.index.foreign import EMPTY_TERM
 from ir_lab.index.impacts import Verbatim, read_impacts
 from ir_lab.index.index import Index

@@ -58,7 +58,12 @@ class Text:
 
     @classmethod
     def from_files(
-        cls, paths: Sequence[StrPath], *, fields: str | None = None, encoding: str = "utf-8"
+        cls,
+        paths: Sequence[StrPath],
+        *,
+        fields: str | None = None,
+        id_field: str | None = None,
+        encoding: str = "utf-8",
     ) -> "Text":
         """Each line of plain text is a sentence, and so is each field of a document."""
         if not paths:
@@ -73,7 +78,9 @@ class Text:
                     with open_part(path, None, encoding=encoding) as source:
                         yield from (chunk.series() for chunk in source.chunks())
                 else:
-                    for batch in read_documents(path, fields=fields, encoding=encoding):
+                    for batch in read_documents(
+                        path, fields=fields, id_field=id_field, encoding=encoding
+                    ):
                         yield list(chain.from_iterable(batch.fields.iter_rows()))
 
         name = str(paths[0]) + (" and the rest" if len(paths) > 1 else "")

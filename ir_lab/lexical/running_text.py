@@ -20,6 +20,7 @@ def read_text(
     tokens: str | None = None,
     language: str | None = None,
     fields: str | None = None,
+    id_field: str | None = None,
     encoding: str = "utf-8",
 ) -> Text:
     """Plain text with a sentence on each line, collections, or an index or its folder.
@@ -31,7 +32,8 @@ def read_text(
     require_kind(str, os.PathLike, Iterable, sources=sources)
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     if not any((Path(path) / MANIFEST).is_file() for path in paths):
-        return Text.from_files(paths, fields=fields, encoding=encoding).cut_as(tokens, language)
+        text = Text.from_files(paths, fields=fields, id_field=id_field, encoding=encoding)
+        return text.cut_as(tokens, language)
     if len(paths) > 1:
         raise UserError("give one index by itself, or only files")
     return read_text(Index.open(paths[0]), tokens=tokens, language=language, fields=fields)

@@ -169,10 +169,10 @@ def _refuse_missing(run: Run, clicked: pl.DataFrame, pairs: pl.DataFrame) -> Non
     )
 
 
-def weights_from_labels(run: Run, qrels: Qrels, threshold: int | None) -> np.ndarray:
-    """Each row's grade, or with a `threshold`, whether it is reached. Unjudged rows get 0."""
+def weights_from_labels(run: Run, qrels: Qrels, rel: int | None) -> np.ndarray:
+    """Each row's grade, or with `rel`, whether it reaches that. Unjudged rows get 0."""
     grades = qrels.matched_to(run.topic_ids).grades_of(run).fill_null(-1).to_numpy()
-    return (np.maximum(grades, 0) if threshold is None else grades >= threshold).astype(np.float64)
+    return (np.maximum(grades, 0) if rel is None else grades >= rel).astype(np.float64)
 
 
 def _pairs(run: Run) -> pl.DataFrame:

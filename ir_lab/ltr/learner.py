@@ -50,7 +50,7 @@ class Learner(Spec, ABC):
         propensity: Propensity = "logged",
         clip: float = 0.0,
         unseen: Unseen = "refuse",
-        threshold: int | None = None,
+        rel: int | None = None,
         validation: Validation | None = None,
         select_by: str | RankWeight | None = None,
         seed: int = 0,
@@ -60,20 +60,20 @@ class Learner(Spec, ABC):
         propensity, clip: as for `click_weights`. "none" gives the naive learner.
         unseen: what to do if many candidates could not be seen, as below a cut-off: "refuse",
             count them as "irrelevant" (as the naive learner does), or "drop" those on no page.
-        threshold: with qrels, the lowest relevant grade. By default a row weighs its grade.
+        rel: with qrels, the lowest relevant grade. By default a row weighs its grade.
         validation: what decides C or the stopping point, and is not trained on: some topics of
             `run`, or another run with its feedback. By default, a random fifth of the topics.
         select_by: the measure for that, by unclipped IPS. By default, the learner's rank weight.
         """
-        require_counts(least=0, seed=seed, threshold=threshold or 0)
+        require_counts(least=0, seed=seed, rel=rel or 0)
         if unseen not in get_args(Unseen):
             raise UserError.unknown("choice for unseen", unseen, get_args(Unseen))
         if isinstance(feedback, Qrels) and (propensity != "logged" or clip or unseen != "refuse"):
             raise UserError("true labels have no propensities; leave out propensity, clip, unseen")
         if unseen == "refuse" and str(propensity).strip().lower() == "none":
             unseen = "irrelevant"
-        if isinstance(feedback, ClickLog) and threshold is not None:
-            raise UserError("a threshold is for true labels, not clicks; leave it out")
+        if isinstance(feedback, ClickLog) and rel is not None:
+            raise UserError("rel is for true labels, not clicks; leave it out")
         measure = rank_weight(select_by or self._loss)
         columns = Columns.of(run)
         rng = np.random.default_rng(seed)
@@ -83,7 +83,7 @@ class Learner(Spec, ABC):
             if isinstance(feedback, ClickLog):
                 weights = weights_from_clicks(run, feedback, propensity, clip, unseen)
             else:
-                weights = weights_from_labels(run, feedback, threshold)
+                weights = weights_from_labels(run, feedback, rel)
             return Examples.of(run, columns.values_of(run), weights)
 
         kind = "a click" if isinstance(feedback, ClickLog) else "a relevant document"
@@ -113,7 +113,7 @@ class Learner(Spec, ABC):
             facts |= {"clicks": feedback.n_clicks, "propensity": str(propensity), "clip": clip}
             facts["unseen"] = unseen
         else:
-            facts |= {"labels": "graded" if threshold is None else f"grade {threshold} and up"}
+            facts |= {"labels": "graded" if rel is None else f"grade {rel} and up"}
         if selection is not None:
             facts["selection"] = selection.to_json(self.setting)
         seen = {*every.topic_ids, *(() if held_out is None else held_out.topic_ids)}

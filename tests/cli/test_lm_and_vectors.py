@@ -42,6 +42,14 @@ def test_fields_apply_to_validation_documents(cli, text):
         assert fielded == plain and plain.code == 0
 
 
+def test_documents_may_have_their_id_in_any_field(cli, text):
+    text.with_name("docs.jsonl").write_text('{"url": "a", "text": "new york"}\n')
+    command = ["lm", "train", "docs.jsonl", "-o", "model"]
+    assert "--id-field" in cli(*command).err
+    assert cli(*command, "--id-field", "url").code == 0
+    assert cli("lm", "evaluate", "model", "docs.jsonl", "--id-field", "url").code == 0
+
+
 def test_train_query_and_score_vectors(cli, text):
     assert cli("vectors", "train", text, "-o", "v", "--model", "cbow(min_count=1)").code == 0
     assert cli("vectors", "export", "v", "-o", "v.bin").code == 0

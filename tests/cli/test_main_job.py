@@ -108,7 +108,7 @@ def test_append_keeps_the_analysis_and_info_counts_everything(folder, cli):
     assert "All checksums match" in cli("info", "index").err
     statistics = json.loads(cli("info", "index", "--format", "json").out)
     assert statistics[0] == {"statistic": "documents", "value": 5}
-    top = json.loads(cli("info", "index", "--top", "1", "--format", "json").out)
+    top = json.loads(cli("info", "index", "-k", "1", "--format", "json").out)
     assert top == [{"term": "river", "df": 4, "cf": 5}]
 
 
@@ -124,4 +124,4 @@ def test_info_takes_a_dense_index_too(folder, cli):
     ir.VectorIndex.from_vectors(np.eye(2, 3), ["a", "b"], "dense")
     statistics = json.loads(cli("info", "dense", "--format", "json").out)
     assert {"statistic": "dimension", "value": 3} in statistics
-    assert cli("info", "dense", "--top", "3").code == 2
+    assert cli("info", "dense", "-k", "3").code == 2

@@ -43,7 +43,7 @@ def test_click_rates_match_the_formula(world, model):
 
 @pytest.mark.parametrize(
     ("options", "relevance"),
-    [({"threshold": 2}, GRADES == 2), ({"graded": True}, (2**GRADES - 1) / 3)],
+    [({"rel": 2}, GRADES == 2), ({"graded": True}, (2**GRADES - 1) / 3)],
 )
 def test_relevance_is_graded_or_thresholded(world, options, relevance):
     log = ir.simulate_clicks(*world(GRADES), pages=PAGES, **options)
@@ -163,7 +163,7 @@ def test_memory_does_not_grow_with_pages_times_results(world, model):
         ({"clicks": 0}, "clicks must be from 1"),
         ({"pages": 10**12}, "pages must be from 1"),
         ({"cutoff": 0}, "cutoff"),
-        ({"graded": True, "threshold": 2}, "only one"),
+        ({"graded": True, "rel": 2}, "only one"),
         ({"model": "pbm(eps_minus=1)"}, "eps_minus < eps_plus"),
         ({"model": "ubm"}, "choose from pbm"),
         ({"model": "pbm(eps_minus=0)", "cutoff": 1}, "drew 0 clicks"),

@@ -24,6 +24,8 @@ VECTORS = ir.WordVectors(["cat", "dog", "sat"], np.eye(3))
         (lambda: ir.read_text(None), "sources must be"),
         (lambda: ir.read_text([]), "no text to read"),
         (lambda: ir.WordVectors.load(None), "path must be"),
+        (lambda: ir.Tagger.load(None), "path must be"),
+        (lambda: ir.Sentences.read(None), "path must be"),
         (lambda: ir.ClassifierRerank(qrels="qrels.txt"), "Qrels.read"),
         (lambda: ir.WordVectors(["a"], np.eye(2)), "a row for each"),
         (lambda: ir.WordVectors(["a"], [[np.nan]]), "finite"),

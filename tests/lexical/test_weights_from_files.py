@@ -83,6 +83,12 @@ def test_a_faulty_vector_is_refused_by_its_line(tmp_path, line, message):
             ir.Topics.read(path)
 
 
+def test_vectors_in_one_json_list_are_refused_as_such(tmp_path):
+    (path := tmp_path / "vectors.json").write_text('[{"id": "a", "vector": {"x": 1}}]')
+    with pytest.raises(ir.UserError, match="one object to a line"):
+        ir.Index.build(path, tmp_path / "index", impacts=True)
+
+
 def test_weights_in_a_file_are_analysed_and_take_the_texts_place(tmp_path):
     docs = {"a": "swept wings flutter", "b": "wing swept", "c": "noise"}
     retrieve = ir.Retrieve(ir.Index.build(docs, tmp_path / "index", positions=True))

@@ -81,7 +81,7 @@ def test_clicks_never_meet_the_labels(ok, files):
     [
         "train.parquet --validation held.txt --validation-log held.parquet",
         "both.parquet --validation held.txt",
-        "--labels --validation held.txt --threshold 1",
+        "--labels --validation held.txt --rel 1",
     ],
 )
 def test_validation_file_decides(ok, files, arguments):

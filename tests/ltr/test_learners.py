@@ -191,14 +191,14 @@ def test_data_that_cannot_teach_or_select_is_refused(logged, made_up):
     run, log = logged
     qrels, fit = made_up()[1], ir.SvmPropDCG().fit
     for cause, attempt in {
-        "no topic has a relevant document": lambda: fit(run, qrels, threshold=2),
+        "no topic has a relevant document": lambda: fit(run, qrels, rel=2),
         "none to hold out": lambda: fit(run.select(["q0"]), log.select(["q0"])),
         "no validation topic": lambda: fit(run, log, validation=["elsewhere"]),
         "every topic with a click is held out": lambda: fit(run, log, validation=run.topic_ids),
         "in both the training and the validation": lambda: fit(run, log, validation=(run, log)),
         "unknown rank weight": lambda: ir.SvmPropDCG(c=1).fit(run, log, select_by="nDCG@10"),
         "labels have no propensities": lambda: fit(run, qrels, propensity="none"),
-        "threshold is for true labels": lambda: fit(run, log, threshold=1),
+        "rel is for true labels": lambda: fit(run, log, rel=1),
         "feedback must be a ClickLog or Qrels": lambda: fit(run, "log.parquet"),
         "run must be a Run": lambda: fit((run, qrels), log),
         "validation must be": lambda: fit(run, log, validation=0.2),

@@ -117,6 +117,11 @@ def test_estimated_propensities_lie_near_the_true_ones():
     assert estimated[:, 1] == pytest.approx(true[:, 1], rel=0.1)
 
 
+def test_trust_bias_is_not_drawn_as_position_bias():
+    log = ir.simulate_clicks(RUNS["first"], QRELS, "trust", pages=5000, randomise="shuffle")
+    assert legend_of(ir.plot_propensities(log)) == ["True", "Click rate"]
+
+
 def glyphs(figure):
     """The fonts and glyphs of each text in the SVG file, which gives the text in a comment."""
     svg = plot_bytes(figure, "svg").decode()

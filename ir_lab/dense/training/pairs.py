@@ -59,13 +59,13 @@ class TrainingPairs:
         run: Run | None = None,
         hard_negatives: int | None = None,
         depth: int = 30,
-        threshold: int = 1,
+        rel: int = 1,
         seed: int = 0,
         fields: str | Sequence[str] | None = None,
         id_field: str | None = None,
         encoding: str = "utf-8",
     ) -> "TrainingPairs":
-        """A pair for each of the topics' documents with a grade of `threshold` or more.
+        """A pair for each of the topics' documents with a grade of `rel` or more.
 
         With a `run`, each pair draws `hard_negatives` (1 by default) from the other documents in
         its topic's first `depth`. `documents` is whatever `Index.build` takes.
@@ -80,11 +80,11 @@ class TrainingPairs:
             width = 1 if hard_negatives is None else hard_negatives
             require_counts(hard_negatives=width)
         qrels = qrels.matched_to(topics.ids)
-        judged = qrels.select(topics.ids).frame.filter(pl.col("grade") >= threshold)
+        judged = qrels.select(topics.ids).frame.filter(pl.col("grade") >= rel)
         judged = judged.select("topic_id", "doc_id").sort(pl.all())
         if judged.is_empty():
             raise UserError(
-                f"none of the topics has a document with a grade of {threshold} or more; "
+                f"none of the topics has a document with a grade of {rel} or more; "
                 "check that the topics and the qrels belong together"
             )
         wanted = judged.with_columns(negatives=pl.lit([], pl.List(pl.String)))

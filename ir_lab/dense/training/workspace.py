@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ir_lab.core.artifact import drafting
+from ir_lab.core.artifact import drafting, refuse_newer
 from ir_lab.core.atomic import atomic_file, flush_to_disk
 from ir_lab.core.errors import StrPath, UserError
 
@@ -39,11 +39,7 @@ class Workspace:
         if not (self.staging / _LATEST).exists():
             return None
         latest = json.loads((self.staging / _LATEST).read_bytes())
-        if latest["version"] > _VERSION:
-            raise UserError(
-                f"{self.staging} has checkpoints in format version {latest['version']}, and this "
-                f"ir_lab reads up to version {_VERSION}; upgrade ir_lab"
-            )
+        refuse_newer(self.staging, "checkpoint", found=latest["version"], version=_VERSION)
         if changed := [key for key in self.job if self.job[key] != latest["job"].get(key)]:
             raise UserError(
                 f"{self.staging} holds an unfinished training that differs in its "

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from xopen import xopen
 
 from ir_lab.core.errors import StrPath, UserError
 from ir_lab.core.progress import progress
+from ir_lab.formats.output import writing
 from ir_lab.formats.source import (
     CHUNK_BYTES,
     Source,
     open_file,
     open_source,
     uncompressed_name,
+    unpacked,
     unpacking,
-    writing,
 )
 
 _ROWS_AT_ONCE = 1 << 14
@@ -35,13 +35,13 @@ def is_model_file(path: StrPath) -> bool:
 
 
 def read_vectors(
-    path: StrPath, *, limit: int | None, encoding: str
+    path: StrPath, *, max_words: int | None, encoding: str
 ) -> tuple[list[str], np.ndarray]:
     with progress(f"Reading {path}"):
         if _is_binary(path):
-            return _read_binary(path, limit, encoding)
+            return _read_binary(path, max_words, encoding)
         with open_source(path, encoding=encoding) as source:
-            return _read_text(source, limit)
+            return _read_text(source, max_words)
 
 
 def write_vectors(path: StrPath, words: Sequence[str], matrix: np.ndarray) -> None:
@@ -61,14 +61,16 @@ def _is_binary(path: StrPath) -> bool:
     return uncompressed_name(str(path)).lower().endswith(".bin")
 
 
-def _read_binary(path: StrPath, limit: int | None, encoding: str) -> tuple[list[str], np.ndarray]:
+def _read_binary(
+    path: StrPath, max_words: int | None, encoding: str
+) -> tuple[list[str], np.ndarray]:
     """Each word is followed by a space, its float32 values, and perhaps a line feed."""
     words: list[bytes] = []
     values = bytearray()
-    with open_file(path) as raw, unpacking(str(path)), xopen(raw, "rb", threads=0) as file:
+    with open_file(path) as raw, unpacking(str(path)), unpacked(raw, str(path)) as file:
         if not (sizes := re.fullmatch(_SIZES, file.readline(100).decode("latin-1").strip())):
             raise UserError(f"{path} is damaged, or not word2vec's: it begins with no sizes")
-        wanted, n_bytes = min(int(sizes[1]), limit or int(sizes[1])), 4 * int(sizes[2])
+        wanted, n_bytes = min(int(sizes[1]), max_words or int(sizes[1])), 4 * int(sizes[2])
         record = re.compile(rb"\n*+([^ ]{0,%d}) (.{%d})" % (_LONGEST_WORD, n_bytes), re.DOTALL)
         data, at = b"", 0
         while len(words) < wanted:
@@ -112,7 +114,7 @@ def _decoded(words: list[bytes], path: StrPath, encoding: str) -> list[str]:
     return texts
 
 
-def _read_text(source: Source, limit: int | None) -> tuple[list[str], np.ndarray]:
+def _read_text(source: Source, max_words: int | None) -> tuple[list[str], np.ndarray]:
     words: list[str] = []
     parts: list[np.ndarray] = []
     promised = dimensions = None
@@ -126,13 +128,13 @@ def _read_text(source: Source, limit: int | None) -> tuple[list[str], np.ndarray
                 promised, dimensions, rows = int(sizes[1]), int(sizes[2]), rows[1:]
             else:
                 dimensions = max(rows["text"][0].count(" "), 1)
-        if limit:
-            rows = rows.head(limit - len(words))
+        if max_words:
+            rows = rows.head(max_words - len(words))
         if dimensions and rows.height:
             found, values = _parse(source, rows, dimensions)
             words += found
             parts.append(values)
-        if len(words) == limit:
+        if len(words) == max_words:
             return words, np.concatenate(parts)
     if not words:
         raise UserError(f"{source.name} holds no vectors")

@@ -48,18 +48,18 @@ class WordVectors:
 
     @classmethod
     def load(
-        cls, path: StrPath, *, limit: int | None = None, encoding: str = "utf-8"
+        cls, path: StrPath, *, max_words: int | None = None, encoding: str = "utf-8"
     ) -> "WordVectors":
-        """Read what `save` wrote, or a word2vec or GloVe file: all words, or the first `limit`."""
+        """Read what `save` wrote, or a word2vec or GloVe file, up to `max_words` of it."""
         require_kind(str, PathLike, path=path)
-        if limit is not None:
-            require_counts(limit=limit)
+        if max_words is not None:
+            require_counts(max_words=max_words)
         if not files.is_model_file(path):
-            return cls(*files.read_vectors(path, limit=limit, encoding=encoding))
+            return cls(*files.read_vectors(path, max_words=max_words, encoding=encoding))
         facts, arrays = load_model(path, kind=KIND, version=VERSION, writer="ir-lab vectors train")
         tokenizer = Tokenizer.from_json(facts["analyzer"])
         words = facts["words"].split(" ")
-        return cls(words[:limit], arrays["matrix"][:limit], tokenizer, facts["training"])
+        return cls(words[:max_words], arrays["matrix"][:max_words], tokenizer, facts["training"])
 
     def save(self, path: StrPath) -> None:
         facts = {

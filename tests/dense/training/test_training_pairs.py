@@ -16,9 +16,7 @@ def table(pairs):
 def test_only_the_given_topics_and_their_relevant_documents_make_pairs():
     pairs = ir.TrainingPairs.from_qrels(TOPICS, QRELS, DOCUMENTS)
     assert table(pairs) == [["locks", "A"], ["locks", "B"], ["weirs", "D"]]
-    assert table(ir.TrainingPairs.from_qrels(TOPICS, QRELS, DOCUMENTS, threshold=2)) == [
-        ["locks", "A"]
-    ]
+    assert table(ir.TrainingPairs.from_qrels(TOPICS, QRELS, DOCUMENTS, rel=2)) == [["locks", "A"]]
 
 
 def test_the_field_that_has_the_ids_may_be_named():
@@ -40,7 +38,7 @@ def test_hard_negatives_are_the_wrong_documents_near_the_top_of_a_run():
         ({"documents": {"a": "A"}}, "lacks 2 of the documents"),
         ({"documents": [*DOCUMENTS.items(), ("a", "again")]}, "'a' is already used"),
         ({"hard_negatives": 2}, "drawn from a run"),
-        ({"threshold": 3}, "none of the topics has a document"),
+        ({"rel": 3}, "none of the topics has a document"),
         ({"run": ir.Run.from_dict({"other": {"a": 1}})}, "no wrong document"),
     ],
 )

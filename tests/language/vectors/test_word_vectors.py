@@ -146,7 +146,7 @@ def test_word2vec_files_pass_to_and_from_gensim(vectors, peer, tmp_path, name, m
 
     assert ours.words == theirs.index_to_key == WORDS
     assert ours.matrix.tolist() == theirs.vectors.tolist() == vectors.matrix.tolist()
-    assert ir.WordVectors.load(path, limit=2).words == WORDS[:2]
+    assert ir.WordVectors.load(path, max_words=2).words == WORDS[:2]
 
 
 def test_glove_files_have_no_sizes_and_odd_words(tmp_path):
