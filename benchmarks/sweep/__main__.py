@@ -30,14 +30,23 @@ def main() -> None:
         return _time_calls(cases[arguments.pattern], arguments.calls_in)
     names = [n for n, c in cases.items() if re.search(arguments.pattern, f"{c.group} {n}")]
     siblings = [cases[name].sibling for name in names if cases[name].sibling]
-    measured = {name: _measure(name) for name in dict.fromkeys([*siblings, *names])}
+    measured, failed = {}, []
+    for name in dict.fromkeys([*siblings, *names]):
+        try:
+            measured[name] = _measure(name)
+        except SystemExit as stop:  # the other cases' figures are worth keeping
+            print(stop, file=sys.stderr)
+            failed.append(name)
+        else:
+            print(*_row(name, measured[name], None)[1], sep="\t", file=sys.stderr)
     rows = [_row(name, own, measured.get(cases[name].sibling)) for name, own in measured.items()]
     print_table(HEADER, (row for _, row in sorted(rows, key=lambda pair: -pair[0])))
+    if failed:
+        sys.exit(f"failed: {'; '.join(failed)}")
 
 
 def _measure(name: str) -> dict[str, dict[str, Any]]:
     """The calls have a process of their own, so that this one stays small."""
-    print(name, file=sys.stderr)
     WORK.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=WORK) as scratch:
         run_process(sys.executable, "-m", "benchmarks.sweep", name, "--calls-in", scratch)
@@ -72,7 +81,8 @@ def _time_calls(case: Case, folder: Path) -> None:
 def _read(path: Path) -> int:
     if path.is_dir():
         return sum(map(_read, path.iterdir()))
-    with xopen(path, "rb", threads=0) as file:
+    # By the name, since an index's file may begin with a compressed block.
+    with xopen(path, "rb", threads=0) if path.suffix == ".gz" else path.open("rb") as file:
         return sum(map(len, iter(lambda: file.read(1 << 20), b"")))
 
 
