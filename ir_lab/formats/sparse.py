@@ -83,7 +83,10 @@ def _files(path: StrPath, encoding: str) -> Iterator[tuple[Source, float]]:
 def _objects(chunk: Chunk, file: Source) -> Numbered:
     """orjson is several times quicker on so many numbers. The other parser explains faults."""
     with suppress(orjson.JSONDecodeError):
-        return [(number, orjson.loads(line)) for number, line in chunk.lines() if line.strip()]
+        objects = [(number, orjson.loads(line)) for number, line in chunk.lines() if line.strip()]
+        values = (value for _, item in objects if type(item) is dict for value in item.values())
+        if float not in map(type, values):  # it may be an id, and has lost its spelling
+            return objects
     return json_objects(chunk.lines(), file)
 
 

@@ -1,7 +1,7 @@
 """Cutting Chinese, Japanese, Korean and Thai into pieces that recur, as words do.
 
 Such text is indexed by its characters and their pairs, so the pieces overlap by one letter: 图书馆
-becomes 图书, 书馆 and 馆. The analyzer then gives the pieces the very tokens of the whole, except
+becomes 图书 and 书馆. The analyzer then gives the pieces the very tokens of the whole, except
 that a shared CJK letter would be a token twice. A piece that ends with one is marked.
 """
 

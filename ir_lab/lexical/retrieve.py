@@ -125,7 +125,8 @@ def _require_tokenized(topics: Topics, index: Index) -> None:
     """Capitals and punctuation would keep ordinary text from matching a model's tokens."""
     words, _ = index.analyzer.tokens(topics.texts)
     distinct = sorted(set(words))
-    bare = [word.lower().strip(string.punctuation) for word in distinct]
+    # WordPiece's ##let is a token, whether or not the index has it.
+    bare = [w if w.startswith("##") else w.lower().strip(string.punctuation) for w in distinct]
     if bare == distinct:
         return
     as_typed, plain = (index.term_stats(own)[0] > 0 for own in (distinct, bare))

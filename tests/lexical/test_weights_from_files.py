@@ -89,6 +89,18 @@ def test_vectors_in_one_json_list_are_refused_as_such(tmp_path):
         ir.Index.build(path, tmp_path / "index", impacts=True)
 
 
+@pytest.mark.parametrize("doc_id", ["1704.00010", str(2**70 + 1)])
+def test_a_vectors_id_that_is_a_number_keeps_its_spelling(tmp_path, doc_id):
+    (path := tmp_path / "vectors.jsonl").write_text(f'{{"id": {doc_id}, "vector": {{"x": 1}}}}')
+    assert ir.Index.build(path, tmp_path / "index", impacts=True).doc_ids.to_list() == [doc_id]
+
+
+def test_a_word_piece_that_the_index_lacks_is_no_sign_of_ordinary_text(tmp_path):
+    docs = [{"id": "a", "vector": {"wing": 2, "let": 3}}]
+    retrieve = ir.Retrieve(ir.Index.build(docs, tmp_path / "index", impacts=True))
+    assert [hit.score for hit in retrieve.search("wing ##let")] == [2]
+
+
 def test_weights_in_a_file_are_analysed_and_take_the_texts_place(tmp_path):
     docs = {"a": "swept wings flutter", "b": "wing swept", "c": "noise"}
     retrieve = ir.Retrieve(ir.Index.build(docs, tmp_path / "index", positions=True))
