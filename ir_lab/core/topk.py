@@ -17,6 +17,7 @@ from ir_lab.core.run import Run
 _SIGN = np.uint32(1 << 31)
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 _TOP = ~np.uint64(0)
+_SCRAMBLE = np.uint64(6364136223846793005)  # Knuth's multiplier
 
 
 @lean_kernel
@@ -40,10 +41,14 @@ def keep_best(keys: np.ndarray, n: int, k: int, slack: int) -> tuple[int, np.uin
     This is quickselect, whose partition, unlike a heap, needs no branches.
     """
     start, stop = np.uint64(0), np.uint64(n)  # all before `start` are kept, and none from `stop` on
+    chance = stop
     while stop > k + slack:
-        a, b, c = keys[start], keys[(start + stop) >> _ONE], keys[stop - _ONE]
+        # One key from each third. At fixed places, two sorted runs would take quadratic time.
+        chance, third = chance * _SCRAMBLE + _ONE, (stop - start) // np.uint64(3)
+        at = start + ((chance >> _HALF) * third >> _HALF)
+        a, b, c = keys[at], keys[at + third], keys[at + third + third]
         # The median, or of two keys the greater, so that neither side is left empty.
-        pivot = max(min(a, b), min(max(a, b), c)) if stop - start > 2 else max(a, c)
+        pivot = max(min(a, b), min(max(a, b), c)) if third else max(a, keys[stop - _ONE])
         cut = start
         for i in range(start, stop):
             key = keys[i]

@@ -111,6 +111,21 @@ def test_the_best_of_many_keys_are_kept_within_the_slack(order, k, slack):
     assert least == best_first[kept - 1]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_two_sorted_runs_of_keys_take_linear_work(step):
+    class Counted(list):
+        n_writes = 0
+
+        def __setitem__(self, at, key):
+            self.n_writes += 1
+            super().__setitem__(at, key)
+
+    keys = Counted([*range(0, 2000, 2), *range(1, 2000, 2)[::step]])
+    with np.errstate(over="ignore"):
+        assert keep_best.py_func(keys, 2000, 10, 0) == (10, 1990)
+    assert keys.n_writes < 20 * 2000
+
+
 def test_topics_are_selected_by_numbers_or_by_one_id():
     topics = ir.Topics.from_dict({1: "a", 2: "b", 12: "c"})
     run = ir.Run.from_dict({topic_id: {"d": 1.0} for topic_id in topics.ids})
