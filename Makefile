@@ -10,7 +10,7 @@ demo: .venv/core-installed
 	@echo "To have the command ir-lab, run: source .venv/bin/activate" >&2
 
 test: .venv/all-installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/all-installed
 	$(BIN)/ruff check

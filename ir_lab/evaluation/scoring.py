@@ -73,6 +73,7 @@ def evaluate(
     _check_relevance(counted, parsed)
 
     values, missing = {}, {}
+    left_out: dict[str, list[str]] = {}
     for name, run in runs.items():
         if not isinstance(run, Run):
             raise UserError(f"{name} is a {type(run).__name__}, not a Run; see Run.read")
@@ -80,10 +81,13 @@ def evaluate(
         run = matched_run(run, qrels, name=name, ids=ids)
         rankings = Rankings.of(run, counted)
         missing[name] = tuple(counted.topic_ids[i] for i in np.flatnonzero(rankings.depths == 0))
-        _check_coverage(name, run, counted, chosen=topics is not None)
+        if (extra := _uncounted_topics(name, run, counted)) and topics is None:
+            left_out.setdefault(f"{some_of(extra)}; {len(extra):,} in all", []).append(name)
         if missing[name] and not shared_topics:
             _warn_of_missing(name, missing[name], counted, chosen=topics is not None)
         values[name] = {label: measure(rankings) for label, measure in parsed.items()}
+    for which, names in left_out.items():
+        note(f"{some_of(names)}: left out topics with no judgments ({which}).")
     report = Report(counted.topic_ids, parsed, values, missing, baseline, significance)
     return _on_shared_topics(report) if shared_topics else report
 
@@ -118,16 +122,14 @@ def _check_relevance(qrels: Qrels, measures: Mapping[str, Measure]) -> None:
             raise UserError(f"{label} would be 0: the top grade in the qrels is {top}; lower rel")
 
 
-def _check_coverage(name: str, run: Run, counted: Qrels, *, chosen: bool) -> None:
+def _uncounted_topics(name: str, run: Run, counted: Qrels) -> list[str]:
     judged = set(counted.topic_ids)
     if judged.isdisjoint(run.topic_ids):
         raise UserError(
             f"{name} has none of the chosen topics: it has {some_of(run.topic_ids)}, and they "
             f"are {some_of(counted.topic_ids)}; give the topics that it was run on"
         )
-    if not chosen and (extra := [t for t in run.topic_ids if t not in judged]):
-        which = f"{some_of(extra)}; {len(extra):,} in all"
-        note(f"{name}: left out topics with no judgments ({which}).")
+    return [topic_id for topic_id in run.topic_ids if topic_id not in judged]
 
 
 def _warn_of_missing(name: str, missing: tuple[str, ...], counted: Qrels, *, chosen: bool) -> None:

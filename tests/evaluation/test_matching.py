@@ -139,3 +139,9 @@ def test_topics_numbered_from_zero_against_qrels_from_one_are_refused():
 
     with pytest.raises(ir.UserError, match="0 to 29 against 1 to 30"):
         ap(grades, {f"{topic}": {f"d{topic}": 1} for topic in range(30)})
+
+
+def test_runs_with_the_same_unjudged_topics_share_one_note(caplog):
+    run = ir.Run.from_dict({"1": {"a": 1.0}, "2": {"a": 1.0}})
+    ir.evaluate(ir.Qrels.from_dict({"1": {"a": 1}}), {"x": run, "y": run}, "RR")
+    assert caplog.messages == ["x, y: left out topics with no judgments (2; 1 in all)."]
