@@ -153,8 +153,8 @@ def filter(
     """Remove documents from a run, such as spam."""
     import ir_lab as ir
 
-    given = ir.Index.open(index), _load(model, moved_encoder, device, trust_remote_code)
-    stage = ir.ClassifierFilter(*given, want=want, avoid=avoid, threshold=threshold)
+    opened = ir.Index.open(index), _load(model, moved_encoder, device, trust_remote_code)
+    stage = ir.ClassifierFilter(*opened, want=want, avoid=avoid, threshold=threshold)
     transform_run(stage, run, output, k=k, encoding=encoding)
 
 
@@ -176,8 +176,8 @@ def prior(
     """Add to each score of a run the log probability that its document is good."""
     import ir_lab as ir
 
-    given = ir.Index.open(index), _load(model, moved_encoder, device, trust_remote_code)
-    stage = ir.ClassifierPrior(*given, want=want, avoid=avoid, weight=weight)
+    opened = ir.Index.open(index), _load(model, moved_encoder, device, trust_remote_code)
+    stage = ir.ClassifierPrior(*opened, want=want, avoid=avoid, weight=weight)
     transform_run(stage, run, output, k=k, encoding=encoding)
 
 

@@ -45,7 +45,7 @@ def _fit_pbm(log: ClickLog, method: str) -> FittedPBM:
     bias, errors = identified_bias(cells, method)
     theta, attraction, prior = predictive_fit(cells, bias)
     pairs = log.pairs.with_columns(attraction=attraction).filter(log.shown)
-    if log.noise and log.noise.depends_on_rank:
+    if log.has_trust_bias:
         return ConfoundedPBM("pbm", pairs, {"attraction": prior}, theta.tolist(), [])
     return FittedPBM("pbm", pairs, {"attraction": prior}, theta.tolist(), errors.tolist())
 

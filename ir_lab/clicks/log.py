@@ -79,6 +79,11 @@ class ClickLog:
         return len(self.clicks)
 
     @property
+    def has_trust_bias(self) -> bool:
+        """Whether its recorded noise varies by rank, which estimators take for position bias."""
+        return bool(self.noise and self.noise.depends_on_rank)
+
+    @property
     def n_clicks(self) -> int:
         return len(self.clicks.values)
 

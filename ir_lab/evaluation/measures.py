@@ -219,11 +219,8 @@ class NormalizedDiscountedGain(DiscountedGain):
 
     def values(self, rankings: Rankings) -> np.ndarray:
         # As ranx divides, but its own nDCG takes the order of the judgments for the ideal one.
-        gains, dcg, settings = (
-            super().values(rankings),
-            self.kernel,
-            (self.k, 1, self.dcg == "log2"),
-        )
+        gains = super().values(rankings)
+        dcg, settings = self.kernel, (self.k, 1, self.dcg == "log2")
         pairs = zip(rankings.arrays.values(), rankings.ideal_results.values(), strict=True)
         ideal = rankings.by_topic([dcg(qrels, best, *settings) for (qrels, _), best in pairs])
         return gains / np.where(ideal > 0, ideal, 1)

@@ -122,15 +122,10 @@ def logged_propensities(log: ClickLog, depth: int) -> np.ndarray | None:
     return np.array([lists.at(of_page[depths >= rank], np.array(rank)).mean() for rank in ranks])
 
 
-def has_trust_bias(log: ClickLog) -> bool:
-    """Estimators would take it for position bias."""
-    return bool(log.noise and log.noise.depends_on_rank)
-
-
 def estimated_bias(log: ClickLog, method: str, depth: int) -> tuple[np.ndarray, np.ndarray]:
     """As `identified_bias`. Rank 1 alone means that the log identifies nothing."""
     top = log.top(depth)
-    if not top.n_clicks or top.depth < 2 or has_trust_bias(log):
+    if not top.n_clicks or top.depth < 2 or log.has_trust_bias:
         return np.ones(1), np.zeros(1)
     return identified_bias(Cells.of(top), method)
 

@@ -196,7 +196,7 @@ class Findings:
                 caption += f"The users are simulated, by {model}. "
             if len(click_plots.estimated_bias(log, "harvest", click_plots.DEPTH)[0]) > 1:
                 caption += "Estimates assume position-based users, and have 95% intervals."
-            elif click_plots.has_trust_bias(log):
+            elif log.has_trust_bias:
                 caption += "Nothing is estimated: trust bias would pass for position bias."
             else:
                 caption += "Nothing is estimated: too few clicked documents changed rank."
